@@ -1,0 +1,42 @@
+import { chmodSync } from 'node:fs';
+import { basename, join } from 'node:path';
+import { build } from 'esbuild';
+
+const root = join(import.meta.dirname, '..');
+
+/** Each entry is a bundle of its own, so that a process loads only what it uses. */
+const entryPoints = {
+  tether: 'packages/cli-client/src/main.ts',
+  daemon: 'packages/daemon/src/main.ts',
+  proxy: 'packages/daemon/src/model/proxy.ts',
+};
+
+/** @type {import('esbuild').Plugin} */
+const lazyEntries = {
+  name: 'lazy-entries',
+  setup(bundler) {
+    bundler.onResolve({ filter: /^\..*\.ts$/ }, ({ kind, path }) =>
+      kind === 'dynamic-import' ? { path: `./${basename(path, '.ts')}.cjs`, external: true } : undefined,
+    );
+  },
+};
+
+await build({
+  absWorkingDir: root,
+  entryPoints,
+  outdir: 'dist',
+  outExtension: { '.js': '.cjs' },
+  bundle: true,
+  platform: 'node',
+  target: 'node20.19',
+  // Node starts CommonJS sooner than a module.
+  format: 'cjs',
+  define: { 'import.meta.dirname': '__dirname' },
+  // These two hold native code.
+  external: ['better-sqlite3', '@vscode/ripgrep'],
+  plugins: [lazyEntries],
+  minifyWhitespace: true,
+  lineLimit: 200,
+  logLevel: 'warning',
+});
+chmodSync(join(root, 'dist/tether.cjs'), 0o755);

@@ -1,0 +1,20 @@
+// Runs a TypeScript file of this checkout, which Node 20 cannot do by itself: node scripts/ts.mjs FILE [ARGS]
+import { basename, join } from 'node:path';
+import { pathToFileURL } from 'node:url';
+
+await import('./setup.mjs');
+const { build } = await import('esbuild');
+const root = join(import.meta.dirname, '..');
+const [file = ''] = process.argv.splice(2, 1);
+const outfile = join(root, 'node_modules/.cache/tether', `${basename(file, '.ts')}.mjs`);
+await build({
+  entryPoints: [join(root, file)],
+  outfile,
+  bundle: true,
+  platform: 'node',
+  format: 'esm',
+  external: ['better-sqlite3', 'vscode-jsonrpc'],
+  logLevel: 'warning',
+});
+process.env.TETHER_CHECKOUT = root;
+await import(pathToFileURL(outfile).href);
