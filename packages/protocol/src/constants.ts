@@ -1,0 +1,18 @@
+import { version } from '../../../package.json';
+
+export const VERSION: string = version;
+export const PROTOCOL_VERSION = 1;
+
+export const KiB = 1024;
+export const MiB = 1024 * KiB;
+
+export const LIMITS = {
+  frameBytes: 32 * MiB,
+  promptBytes: 8 * MiB,
+  nesting: 64,
+  /** A frame of tiny values takes many times its size once parsed. */
+  jsonValues: 500_000,
+  connections: 256,
+  pendingRequests: 1024,
+  queuedInputs: 1000,
+} as const;

@@ -1,0 +1,52 @@
+import { ResponseError } from 'vscode-jsonrpc/node';
+
+/** Each `error.data.code`, with its JSON-RPC number and its meaning. */
+export const ERRORS = {
+  PARSE_ERROR: [-32700, 'The frame or its JSON is malformed.'],
+  INVALID_REQUEST: [-32600, 'The JSON is not a JSON-RPC message.'],
+  METHOD_NOT_FOUND: [-32601, 'There is no such method.'],
+  INVALID_PARAMS: [-32602, 'The params do not fit the method.'],
+  INTERNAL_ERROR: [-32603, 'A fault in the daemon. Its log has the details.'],
+  NOT_INITIALIZED: [-32002, '`initialize` has not been called.'],
+  UNSUPPORTED_PROTOCOL_VERSION: [1001, 'The daemon does not speak that version.'],
+  LIMIT_EXCEEDED: [1002, 'A stated limit was passed. Nothing was stored.'],
+  SESSION_NOT_FOUND: [1003, 'There is no such session.'],
+  ITEM_NOT_FOUND: [1004, 'There is no such item.'],
+  INPUT_NOT_FOUND: [1005, 'There is no such input, or it is no longer queued.'],
+  APPROVAL_NOT_FOUND: [1006, 'There is no such approval.'],
+  APPROVAL_ALREADY_ANSWERED: [1007, 'Another answer came first.'],
+  JOB_NOT_FOUND: [1008, 'There is no such job.'],
+  NOTHING_TO_RESUME: [1009, 'The session has no unfinished turn.'],
+  MODEL_NOT_CONFIGURED: [1010, 'No usable model is set.'],
+  INVALID_CONFIG: [1011, 'A setting is wrong.'],
+  DISK_FULL: [1012, 'There is no room for the log. Nothing was stored.'],
+  DAEMON_UNAVAILABLE: [1013, 'The daemon is not running, is stopping or cannot start.'],
+} as const;
+export type ErrorCode = keyof typeof ERRORS;
+
+/** A failure whose message is meant for a person. It crosses the protocol unchanged. */
+export class TetherError extends ResponseError<{ code: ErrorCode }> {
+  constructor(code: ErrorCode, message: string) {
+    super(ERRORS[code][0], message, { code });
+    // ResponseError's constructor resets the prototype to its own.
+    Object.setPrototypeOf(this, TetherError.prototype);
+  }
+
+  static codeOf(error: unknown): ErrorCode | undefined {
+    return error instanceof ResponseError ? error.data?.code : undefined;
+  }
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}
+
+/** The `code` of an error from the system or from SQLite, such as `ENOENT`. */
+export function errnoOf(error: unknown): string | undefined {
+  const code = (error as { code?: unknown } | undefined)?.code;
+  return typeof code === 'string' ? code : undefined;
+}
+
+export function notInitialized(): TetherError {
+  return new TetherError('NOT_INITIALIZED', 'Call `initialize` first, with {protocolVersion: 1, clientInfo: {name}}.');
+}

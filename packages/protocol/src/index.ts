@@ -1,0 +1,9 @@
+// All that a client needs. The schemas are types only here, so that a thin client never loads zod.
+export { Client, type ConnectOptions, connect } from './client.ts';
+export * from './constants.ts';
+export { ERRORS, type ErrorCode, errnoOf, messageOf, notInitialized, TetherError } from './errors.ts';
+export { type DaemonReport, launchDaemon, openSocket } from './launch.ts';
+export * from './paths.ts';
+export type * from './schemas/index.ts';
+export { Transport } from './transport.ts';
+export { applyState, isOpen, View } from './view.ts';

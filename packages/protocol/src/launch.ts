@@ -1,0 +1,71 @@
+import { type ChildProcess, spawn } from 'node:child_process';
+import { closeSync, existsSync, mkdirSync, openSync } from 'node:fs';
+import { createConnection, type Socket } from 'node:net';
+import { resolve } from 'node:path';
+import type { Readable } from 'node:stream';
+import { type ErrorCode, TetherError } from './errors.ts';
+import { type Env, ensureSocketDir, type Places } from './paths.ts';
+
+/** The one line that a starting daemon writes to descriptor 3. `busy` means that another holds the lock. */
+export type DaemonReport = { status: 'ready' | 'busy' } | { status: 'failed'; code: ErrorCode; message: string };
+
+/** All that the daemon inherits. Keys and the rest reach it with each client, and stay in memory. */
+const INHERITED =
+  /^(PATH|HOME|USER|LOGNAME|LANG|LC_\w+|TZ|XDG_\w+|DBUS_SESSION_BUS_ADDRESS|LD_LIBRARY_PATH|SSL_CERT_\w+|NODE_OPTIONS|NODE_EXTRA_CA_CERTS)$/;
+
+/** Connects to the workspace's daemon, if one listens. */
+export function openSocket(places: Places): Promise<Socket | undefined> {
+  ensureSocketDir(places);
+  return new Promise((done) => {
+    const socket = createConnection(places.socket, () => done(socket)).on('error', () => done(undefined));
+  });
+}
+
+/**
+ * Starts a daemon in a session of its own, and resolves with it once it is ready, or with nothing if another holds the
+ * lock. A `successor` is ready when it waits for its predecessor's hand-over on stdin.
+ */
+export async function launchDaemon(
+  script: string,
+  places: Places,
+  env: Env,
+  { successor = false } = {},
+): Promise<ChildProcess | undefined> {
+  const command = [process.execPath, script, places.workspace, ...(successor ? ['--successor'] : [])];
+  const inherited = Object.fromEntries(Object.entries(env).filter(([name]) => INHERITED.test(name)));
+  if (env.TETHER_HOME) inherited.TETHER_HOME = resolve(env.TETHER_HOME);
+
+  // Closing a terminal can stop its whole systemd scope, setsid or not.
+  const scoped = !successor && env.XDG_RUNTIME_DIR && existsSync(`${env.XDG_RUNTIME_DIR}/systemd/private`);
+  const prefixes = scoped ? [['systemd-run', '--user', '--scope', '--quiet', '--collect', '--'], []] : [[]];
+  for (const prefix of prefixes) {
+    const [program, ...args] = [...prefix, ...command] as [string, ...string[]];
+    mkdirSync(places.stateDir, { recursive: true, mode: 0o700 });
+    const log = openSync(places.daemonLog, 'a', 0o600);
+    const stdin = successor ? 'pipe' : 'ignore';
+    const child = spawn(program, args, { cwd: '/', env: inherited, detached: true, stdio: [stdin, log, log, 'pipe'] });
+    closeSync(log);
+    child.unref();
+    const report = await readReport(child);
+    if (report?.status === 'failed') throw new TetherError(report.code, report.message);
+    if (report) return report.status === 'ready' ? child : undefined;
+    // Killed from outside while it started: the caller tries again.
+    if (child.signalCode === 'SIGKILL') return undefined;
+  }
+  throw new TetherError('DAEMON_UNAVAILABLE', `The daemon exited as it started. ${places.daemonLog} says why.`);
+}
+
+function readReport(child: ChildProcess): Promise<DaemonReport | undefined> {
+  return new Promise((done) => {
+    const pipe = (child.stdio[3] as Readable).setEncoding('utf8');
+    let line = '';
+    pipe.on('data', (text: string) => {
+      line += text;
+      if (!line.endsWith('\n')) return;
+      pipe.destroy();
+      done(JSON.parse(line));
+    });
+    pipe.on('error', () => {}).on('end', () => child.ref());
+    child.on('error', () => done(undefined)).on('close', () => done(undefined));
+  });
+}

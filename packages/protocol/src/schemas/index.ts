@@ -1,0 +1,16 @@
+import type * as z from 'zod';
+import { daemonMethods, daemonNotifications } from './daemon.ts';
+import { jobMethods } from './job.ts';
+import { sessionMethods, sessionNotifications } from './session.ts';
+
+export * from './settings.ts';
+export * from './view.ts';
+
+export const methods = { ...daemonMethods, ...sessionMethods, ...jobMethods };
+export const notifications = { ...sessionNotifications, ...daemonNotifications };
+
+export type MethodName = keyof typeof methods;
+export type Params<M extends MethodName> = z.infer<(typeof methods)[M]['params']>;
+export type Result<M extends MethodName> = z.infer<(typeof methods)[M]['result']>;
+export type NotificationName = keyof typeof notifications;
+export type Notification<N extends NotificationName> = z.infer<(typeof notifications)[N]>;

@@ -1,0 +1,95 @@
+import * as z from 'zod';
+import { Count, Empty, InSession, method, openEnum, PageSize } from './common.ts';
+import { Settings } from './settings.ts';
+import { Delta, OUTCOMES, SessionEvent, SessionSummary, Snapshot } from './view.ts';
+
+const Input = InSession.extend({
+  text: z.string().regex(/\S/, 'must not be blank'),
+  requestId: z.string().max(200).optional().describe('A repeated `requestId` is the same input.'),
+});
+const Accepted = z.object({ inputId: z.string() });
+
+export const sessionMethods = {
+  'session/create': method('Makes a session.', Settings, InSession),
+  'session/configure': method('Changes settings, from the next step.', InSession.extend(Settings.shape), Empty),
+  'session/list': method(
+    'Lists sessions, newest first.',
+    z.object({
+      cursor: z.string().optional(),
+      limit: PageSize,
+      prefix: z.string().optional().describe('Only ids that start with this.'),
+      active: z.boolean().optional().describe('Only sessions that are not idle.'),
+      withJobs: z.boolean().optional().describe('Only sessions with a running job.'),
+      sort: z.enum(['created', 'prompted']).optional().describe('`created` unless given.'),
+    }),
+    z.object({ sessions: z.array(SessionSummary), cursor: z.string().optional() }),
+  ),
+  'session/delete': method('Cancels a session, ends its jobs and deletes all that it stored.', InSession, Empty),
+  'session/prompt': method('Queues input for the next turn. Answers once it is on disk.', Input, Accepted),
+  'session/steer': method('Queues input for the next step, and wakes an idle session.', Input, Accepted),
+  'session/inject': method('Queues input for the next step, and wakes nothing.', Input, Accepted),
+  'session/dequeue': method('Withdraws input that is still queued.', InSession.extend(Accepted.shape), Empty),
+  'session/cancel': method(
+    'Stops the turn, and answers once it has stopped. Queued prompts stay, but wait.',
+    InSession,
+    z.object({ cancelled: z.boolean().describe('False when nothing was under way.') }),
+  ),
+  'session/resume': method('Continues an interrupted, failed or cancelled turn with no new message.', InSession, Empty),
+  'session/approve': method(
+    'Answers an approval. The first answer wins.',
+    InSession.extend({
+      approvalId: z.string(),
+      decision: z.enum(['allow', 'deny']),
+      remember: z.enum(['session', 'workspace']).optional(),
+      feedback: z.string().max(65_536).optional().describe('Passed to the model.'),
+    }),
+    Empty,
+  ),
+  'session/snapshot': method(
+    'Gives the state, the latest items and every item still open.',
+    InSession.extend({ before: Count.optional().describe('Only items of a lower `order`.'), limit: PageSize }),
+    Snapshot,
+  ),
+  'session/subscribe': method(
+    'Sends every event after `afterSeq`, once and in order, then live ones.',
+    InSession.extend({
+      afterSeq: Count,
+      deltas: z.boolean().optional().describe('Also send `session/delta`.'),
+    }),
+    z.object({ seq: Count.describe('The latest event so far.') }),
+  ),
+  'session/unsubscribe': method('Stops the events and deltas of a session.', InSession, Empty),
+  'session/wait': method(
+    "Answers when an input's turn ends or, without `inputId`, when the session has settled.",
+    InSession.extend({
+      inputId: z.string().optional(),
+      until: z.enum(['settled', 'attention']).optional().describe('`attention` also answers at a pending approval.'),
+      timeoutMs: Count.max(2 ** 31 - 1).optional(),
+    }),
+    z.object({
+      outcome: openEnum([...OUTCOMES, 'timeout', 'waiting']),
+      text: z.string().describe("The turn's last reply."),
+      reason: z.string().optional().describe('Why the turn did not complete.'),
+      seq: Count.describe('The latest event at that moment.'),
+    }),
+  ),
+  'session/export': method(
+    'Gives a page of the whole transcript, oldest first. Join the pages.',
+    InSession.extend({ format: z.enum(['markdown', 'jsonl']), cursor: z.string().optional() }),
+    z.object({ text: z.string(), cursor: z.string().optional() }),
+  ),
+  'item/get': method(
+    'Gives the whole of what an item previews.',
+    InSession.extend({ itemId: z.string() }),
+    z.object({
+      text: z.string().optional(),
+      diff: z.string().optional(),
+      arguments: z.string().optional().describe("A call's arguments, as JSON."),
+    }),
+  ),
+};
+
+export const sessionNotifications = {
+  'session/event': SessionEvent.describe('One stored event, as a change to the view.'),
+  'session/delta': Delta.describe('Streamed text of an open item. It is not stored.'),
+};
