@@ -1,0 +1,76 @@
+import { AutoApprove, SandboxMode } from '@tether/protocol/schemas';
+import * as z from 'zod';
+
+const seconds = (fallback: number, description: string): z.ZodDefault<z.ZodNumber> =>
+  z.number().positive().max(2_000_000).default(fallback).describe(description);
+
+export const Price = z.object({
+  currency: z.string().min(1),
+  cached: z.number().min(0).describe('For a million input tokens that hit the cache.'),
+  input: z.number().min(0).describe('For a million other input tokens.'),
+  output: z.number().min(0).describe('For a million output tokens.'),
+});
+export type Price = z.infer<typeof Price>;
+
+export const DIALECTS = ['generic', 'deepseek'] as const;
+
+const Provider = z.object({
+  base_url: z.string().optional().describe('The address that `/chat/completions` is added to.'),
+  api_key: z.string().optional().describe('The key itself. Prefer `api_key_env`.'),
+  api_key_env: z.string().optional().describe('The environment variable that holds the key.'),
+  profile: z
+    .enum(DIALECTS)
+    .optional()
+    .describe("Whose wire rules to follow. Guessed from the model's name unless set."),
+  context_window: z.int().positive().optional().describe('In tokens.'),
+  max_output_tokens: z.int().positive().optional().describe('The longest reply to ask for.'),
+  extra_body: z.record(z.string(), z.unknown()).optional().describe('Fields added to every request.'),
+  prices: z.record(z.string(), Price).optional().describe('By model.'),
+});
+export type Provider = z.infer<typeof Provider>;
+
+export const Config = z.object({
+  model: z.string().optional().describe('`PROVIDER/MODEL`.'),
+  effort: z.string().optional().describe('`off`, or a reasoning level that the model knows.'),
+  providers: z.record(z.string(), Provider).default({}),
+  permissions: z
+    .object({
+      auto_approve: AutoApprove.default('sandboxed').describe('What runs without asking.'),
+    })
+    .prefault({}),
+  sandbox: z
+    .object({
+      mode: SandboxMode.default('workspace-write').describe('What commands and file tools may write.'),
+    })
+    .prefault({}),
+  commands: z
+    .object({
+      background_after_seconds: seconds(120, 'A command that takes longer carries on as a background job.'),
+      max_output_mib: z.number().positive().default(256).describe("The cap on one command's stored output."),
+      pass_env: z.array(z.string()).default([]).describe('Key variables that commands may see after all.'),
+    })
+    .prefault({}),
+  limits: z
+    .object({
+      steps: z.int().positive().optional().describe('Steps a turn may take.'),
+      tokens: z.int().positive().optional().describe('Input and output tokens a turn may use.'),
+      cost: z.number().positive().optional().describe("What a turn may cost, in the currency of the model's price."),
+    })
+    .prefault({}),
+  retry: z
+    .object({
+      attempts: z.int().positive().default(6).describe('Attempts for one request.'),
+      first_delay_seconds: seconds(0.5, 'The first pause. It doubles with each attempt.'),
+      silence_seconds: seconds(300, 'A stream that is silent for this long has failed.'),
+      outage_seconds: z.number().min(0).default(1800).describe('How long to outwait an outage when nobody watches.'),
+      outage_delay_seconds: seconds(60, 'The pause between attempts during an outage.'),
+    })
+    .prefault({}),
+  daemon: z
+    .object({
+      idle_exit_seconds: seconds(1800, 'The daemon exits after this long with nothing to do.'),
+      unload_after_seconds: seconds(300, 'An idle session leaves memory after this long.'),
+    })
+    .prefault({}),
+});
+export type Config = z.infer<typeof Config>;

@@ -1,0 +1,175 @@
+import {
+  CALL_ENDINGS,
+  DELIVERIES,
+  EFFECTS,
+  JOB_ENDINGS,
+  Location,
+  OUTCOMES,
+  Settings,
+  SOURCES,
+} from '@tether/protocol/schemas';
+import * as z from 'zod';
+import { DIALECTS } from '../config/schema.ts';
+
+const Json = z.record(z.string(), z.unknown());
+
+export const SessionSettings = Settings.required({ cwd: true, mode: true, autoApprove: true, sandbox: true });
+export type SessionSettings = z.infer<typeof SessionSettings>;
+
+const ToolSpec = z.object({ name: z.string(), description: z.string(), parameters: Json });
+export type ToolSpec = z.infer<typeof ToolSpec>;
+
+/** With the prefix and the messages, all that decides a request's bytes. */
+const Selection = z.object({
+  label: z.string(),
+  dialect: z.enum(DIALECTS),
+  /** The request's other fields. */
+  params: Json,
+});
+export type Selection = z.infer<typeof Selection>;
+
+const Call = z.object({
+  id: z.string(),
+  name: z.string(),
+  /** Always a JSON object. */
+  arguments: z.string(),
+  /** The start of what the model sent, when that was not a JSON object. */
+  malformed: z.string().optional(),
+  /** `extra_content`, which must go back as it came. */
+  extra: z.unknown().optional(),
+});
+export type Call = z.infer<typeof Call>;
+
+const Tokens = z.object({
+  input: z.number(),
+  cached: z.number().optional(),
+  output: z.number(),
+  estimated: z.boolean().optional(),
+  cost: z.object({ amount: z.number(), currency: z.string() }).optional(),
+});
+export type Tokens = z.infer<typeof Tokens>;
+
+const Reply = z.object({
+  text: z.string(),
+  reasoning: z.string().optional(),
+  /** The field that the reasoning came in. It goes back in the same one. */
+  reasoningField: z.enum(['reasoning_content', 'reasoning']).optional(),
+  reasoningDetails: z.array(Json).optional(),
+  calls: z.array(Call),
+  cut: z.enum(['length', 'cancel']).optional(),
+  tokens: Tokens.optional(),
+});
+export type Reply = z.infer<typeof Reply>;
+
+/** Digests of a file before and after a write; `before` is absent for a new file. */
+const Write = z.object({ path: z.string(), before: z.string().optional(), after: z.string() });
+export type Write = z.infer<typeof Write>;
+
+const CallResult = z.object({
+  status: z.enum(CALL_ENDINGS),
+  /** What the model is told. */
+  text: z.string(),
+  /** What clients show in place of a preview of `text`. */
+  summary: z.string().optional(),
+  code: z.string().optional(),
+  exitCode: z.int().optional(),
+  diff: z.string().optional(),
+  /** The digest of each file whose content the model now knows. */
+  seen: z.record(z.string(), z.string()).optional(),
+  changed: z.array(z.string()).optional(),
+  /** How far the model has read a job's output. */
+  jobRead: z.object({ jobId: z.string(), offset: z.int(), live: z.boolean() }).optional(),
+});
+export type CallResult = z.infer<typeof CallResult>;
+
+const Question = z.object({
+  kind: z.enum(['tool', 'plan', 'question']),
+  title: z.string(),
+  text: z.string().optional(),
+  reason: z.string().optional(),
+  diff: z.string().optional(),
+  rules: z.array(z.string()).optional(),
+});
+export type Question = z.infer<typeof Question>;
+
+const Answer = z.object({
+  decision: z.enum(['allow', 'deny', 'cancel']),
+  remember: z.enum(['session', 'workspace']).optional(),
+  feedback: z.string().optional(),
+});
+export type Answer = z.infer<typeof Answer>;
+
+const Input = z.object({
+  delivery: z.enum(DELIVERIES),
+  source: z.enum(SOURCES),
+  text: z.string(),
+  requestId: z.string().optional(),
+});
+export type Input = z.infer<typeof Input>;
+
+const JobEnd = z.object({ status: z.enum(JOB_ENDINGS), exitCode: z.int().optional() });
+export type JobEnd = z.infer<typeof JobEnd>;
+
+function event<T extends string, S extends z.ZodRawShape>(
+  type: T,
+  shape: S,
+): z.ZodObject<{ type: z.ZodLiteral<T> } & S> {
+  return z.object({ type: z.literal(type), ...shape });
+}
+
+/** Every stored event. `call` is the id of a tool item. A change here that old rows would fail needs a migration. */
+export const Event = z.discriminatedUnion('type', [
+  event('session/created', { settings: SessionSettings }),
+  event('session/configured', { settings: Settings }),
+  event('prefix/set', { system: z.string(), tools: z.array(ToolSpec) }),
+  event('model/selected', Selection.shape),
+  event('input/queued', Input.shape),
+  event('input/withdrawn', { inputId: z.string() }),
+  event('input/claimed', { inputIds: z.array(z.string()) }),
+  event('context/added', { source: z.string(), text: z.string() }),
+  event('turn/started', {}),
+  event('turn/resumed', {}),
+  event('turn/ended', { outcome: z.enum(OUTCOMES), reason: z.string().optional() }),
+  event('step/started', { bytes: z.int(), hash: z.string() }),
+  event('step/failed', {
+    attempt: z.int(),
+    reason: z.string(),
+    retryAt: z.number().optional(),
+    tokens: Tokens.optional(),
+  }),
+  event('step/replied', {
+    ...Reply.shape,
+    calls: z.array(
+      Call.extend({ title: z.string(), effect: z.enum(EFFECTS), locations: z.array(Location).optional() }),
+    ),
+  }),
+  event('approval/asked', { approvalId: z.string(), call: z.string(), ...Question.shape }),
+  event('approval/answered', { approvalId: z.string(), ...Answer.shape }),
+  event('call/started', { call: z.string(), writes: z.array(Write).optional() }),
+  event('call/finished', { call: z.string(), ...CallResult.shape }),
+  event('job/started', {
+    jobId: z.string(),
+    call: z.string(),
+    command: z.string(),
+    since: z.number(),
+    deadline: z.number().optional(),
+    /** Set for what a finished command left running: where its own output starts. */
+    leftoverFrom: z.int().optional(),
+  }),
+  event('job/ended', { jobId: z.string(), ...JobEnd.shape }),
+  event('notice', { level: z.enum(['info', 'warning', 'error']), text: z.string() }),
+  /** The events from `from` up to this one no longer count. */
+  event('log/damaged', { from: z.int() }),
+]);
+export type Event = z.infer<typeof Event>;
+export type EventOf<T extends Event['type']> = Extract<Event, { type: T }>;
+export type Logged<E extends Event = Event> = E & { seq: number; time: number };
+
+/** Ids follow from the event that made the thing, so every fold agrees on them. */
+export const ids = {
+  turn: (turn: number): string => `turn-${turn}`,
+  input: (seq: number): string => `input-${seq}`,
+  reply: (seq: number): string => `reply-${seq}`,
+  call: (seq: number, index: number): string => `call-${seq}-${index}`,
+  notice: (seq: number): string => `notice-${seq}`,
+};

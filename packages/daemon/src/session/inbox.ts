@@ -1,0 +1,75 @@
+import { type Input, ids, type Logged } from './events.ts';
+
+export interface QueuedInput extends Input {
+  id: string;
+}
+
+/** Turns in a row that notices may start before a human is needed. */
+const MAX_WAKES = 3;
+
+/** The fold of input that the model has not seen yet. */
+export class Inbox {
+  readonly queue = new Map<string, QueuedInput>();
+  /** The turn that took each delivered input. */
+  readonly deliveredIn = new Map<string, number>();
+  readonly byRequestId = new Map<string, string>();
+  /** After a cancel, a crash or an error, nothing starts until a human acts. */
+  private held = false;
+  private wakes = 0;
+
+  apply(event: Logged, turn: number): void {
+    switch (event.type) {
+      case 'input/queued': {
+        const id = ids.input(event.seq);
+        this.queue.set(id, { ...event, id });
+        if (event.requestId !== undefined) this.byRequestId.set(event.requestId, id);
+        if (event.source === 'human' && event.delivery !== 'inject') this.release();
+        break;
+      }
+      case 'input/withdrawn':
+        this.queue.delete(event.inputId);
+        break;
+      case 'input/claimed':
+        for (const id of event.inputIds) {
+          this.queue.delete(id);
+          this.deliveredIn.set(id, turn);
+        }
+        break;
+      case 'turn/started':
+        this.held = false;
+        this.wakes = this.hasHumanRequest() ? 0 : this.wakes + 1;
+        break;
+      case 'turn/resumed':
+        this.release();
+        break;
+      case 'turn/ended':
+        this.held = event.outcome === 'cancelled' || event.outcome === 'interrupted' || event.outcome === 'error';
+        break;
+    }
+  }
+
+  /** All input for the next step and, for a turn's first step, the oldest prompt. */
+  claimable(firstStep: boolean): QueuedInput[] {
+    const all = [...this.queue.values()];
+    const prompt = firstStep ? all.find((input) => input.delivery === 'prompt') : undefined;
+    return all.filter((input) => input.delivery !== 'prompt' || input === prompt);
+  }
+
+  hasHumanRequest(): boolean {
+    return this.waking().some((input) => input.source === 'human');
+  }
+
+  /** Whether an idle session should start a turn. */
+  wantsTurn(): boolean {
+    return !this.held && (this.hasHumanRequest() || (this.wakes < MAX_WAKES && this.waking().length > 0));
+  }
+
+  waking(): QueuedInput[] {
+    return [...this.queue.values()].filter((input) => input.delivery !== 'inject');
+  }
+
+  private release(): void {
+    this.held = false;
+    this.wakes = 0;
+  }
+}

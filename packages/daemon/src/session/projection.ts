@@ -1,0 +1,196 @@
+import { type Item, type ItemOf, KiB, type Patch, type Usage, type View } from '@tether/protocol';
+import { type EventOf, ids, type Logged, type Tokens } from './events.ts';
+import { expected, type SessionState } from './state.ts';
+import { head, oneLine, tail } from './text.ts';
+
+/** More than the items that one event can make: queued inputs, or the calls of a reply. */
+const ORDERS_PER_EVENT = 2048;
+const INPUT_PREVIEW = 16 * KiB;
+const RESULT_PREVIEW = 2 * KiB;
+const DIFF_PREVIEW = 16 * KiB;
+/** Room for the longest command, which an approval must show whole. */
+const APPROVAL_PREVIEW = 256 * KiB;
+
+const NO_USAGE: Usage = { requests: 0, inputTokens: 0, cachedTokens: 0, outputTokens: 0, cost: {} };
+const APPROVAL_STATUS = { allow: 'allowed', deny: 'denied', cancel: 'cancelled' } as const;
+
+/** What an event means to clients, given the folds before it. */
+export function project(event: Logged, state: SessionState, view: View): Patch {
+  const turn = state.turns.length;
+  const place = (index = 0): Pick<Item, 'order' | 'turn'> => ({ order: event.seq * ORDERS_PER_EVENT + index, turn });
+  const open = <K extends Item['kind']>(_kind: K, id: string): ItemOf<K> =>
+    expected(view.items.get(id), id) as ItemOf<K>;
+  const unanswered = (): string[] | undefined => (state.draftId === undefined ? undefined : [state.draftId]);
+  const notice = (level: ItemOf<'notice'>['level'], text: string): Patch => ({
+    items: [{ id: ids.notice(event.seq), ...place(), kind: 'notice', status: 'completed', level, text }],
+  });
+  const turnItem = (number: number, seq: number, startedAt: number): ItemOf<'turn'> => ({
+    id: ids.turn(number),
+    order: seq * ORDERS_PER_EVENT,
+    turn: number,
+    kind: 'turn',
+    status: 'running',
+    startedAt,
+  });
+  const underWay = { status: state.pendingApproval ? 'waiting' : 'running', outcome: null } as const;
+
+  switch (event.type) {
+    case 'session/created':
+      return { state: { status: 'idle', createdAt: event.time, ...event.settings, turn: 0, usage: NO_USAGE } };
+    case 'session/configured':
+      return { state: event.settings };
+    case 'model/selected':
+      return { state: { model: event.label } };
+    case 'prefix/set':
+    case 'context/added':
+      return {};
+
+    case 'input/queued': {
+      const { delivery, source } = event;
+      const text = previewed({ text: event.text }, { text: head(event.text, INPUT_PREVIEW) });
+      const items: Item[] = [
+        { id: ids.input(event.seq), ...place(), kind: 'user', status: 'queued', delivery, source, ...text },
+      ];
+      if (source !== 'human' || delivery === 'inject') return { items };
+      return { items, state: { promptedAt: event.time, title: view.state.title ?? oneLine(event.text, 100) } };
+    }
+    case 'input/withdrawn':
+      return { removed: [event.inputId] };
+    case 'input/claimed':
+      return {
+        items: event.inputIds.map((id, index) => ({ ...open('user', id), ...place(index), status: 'completed' })),
+      };
+
+    case 'turn/started':
+      return {
+        items: [turnItem(turn + 1, event.seq, event.time)],
+        state: { ...underWay, turn: turn + 1, activity: null },
+      };
+    case 'turn/resumed': {
+      const { seq, startedAt } = expected(state.turn, 'a turn');
+      return { items: [turnItem(turn, seq, startedAt)], state: { ...underWay, activity: null } };
+    }
+    case 'turn/ended': {
+      const { outcome, reason } = event;
+      return {
+        items: [{ ...open('turn', ids.turn(turn)), status: outcome, endedAt: event.time, text: reason }],
+        removed: unanswered(),
+        state: { status: outcome === 'interrupted' ? outcome : 'idle', outcome, activity: reason ?? null, retry: null },
+      };
+    }
+
+    case 'step/started':
+      return {
+        items: [{ id: ids.reply(event.seq), ...place(), kind: 'assistant', status: 'running' }],
+        removed: unanswered(),
+        state: { activity: 'Waiting for the model' },
+      };
+    case 'step/failed': {
+      const { attempt, retryAt, reason } = event;
+      const retry = retryAt === undefined ? null : { attempt, at: retryAt, reason };
+      return { state: { retry, usage: added(view.state.usage, event.tokens) } };
+    }
+    case 'step/replied': {
+      const { text, reasoning } = event;
+      const reply = open('assistant', expected(state.draftId, 'a reply'));
+      const status = event.cut === 'cancel' ? 'cancelled' : 'completed';
+      const shown: Item[] = text || reasoning ? [{ ...reply, status, text, reasoning }] : [];
+      const calls = event.calls.map(
+        ({ name, title, effect, locations }, index): Item => ({
+          id: ids.call(event.seq, index),
+          ...place(index),
+          kind: 'tool',
+          status: 'pending',
+          name,
+          title,
+          effect,
+          locations,
+        }),
+      );
+      return {
+        items: [...shown, ...calls],
+        removed: shown.length > 0 ? undefined : [reply.id],
+        state: { usage: added(view.state.usage, event.tokens), ...(view.state.retry && { retry: null }) },
+      };
+    }
+
+    case 'approval/asked':
+      return { items: [approvalItem(event, place())], state: { status: 'waiting', activity: event.title } };
+    case 'approval/answered':
+      return {
+        items: [
+          { ...open('approval', event.approvalId), status: APPROVAL_STATUS[event.decision], feedback: event.feedback },
+        ],
+        state: view.state.status === 'waiting' ? { status: 'running' } : undefined,
+      };
+
+    case 'call/started': {
+      const call = open('tool', event.call);
+      return { items: [{ ...call, status: 'running' }], state: { activity: call.title } };
+    }
+    case 'call/finished': {
+      const { status, code, exitCode, text, diff } = event;
+      const call = open('tool', event.call);
+      // A command's verdict is at the end of its output.
+      const cut = call.effect === 'execute' ? tail : head;
+      const preview = { text: event.summary ?? cut(text, RESULT_PREVIEW), diff: diff && head(diff, DIFF_PREVIEW) };
+      return { items: [{ ...call, status, code, exitCode, ...previewed({ text, diff }, preview) }] };
+    }
+
+    case 'job/started': {
+      const title = jobTitle(event);
+      return {
+        items: [{ id: event.jobId, ...place(), kind: 'job', status: 'running', title, startedAt: event.since }],
+      };
+    }
+    case 'job/ended':
+      return {
+        items: [{ ...open('job', event.jobId), status: event.status, exitCode: event.exitCode, endedAt: event.time }],
+      };
+
+    case 'notice':
+      return notice(event.level, event.text);
+    case 'log/damaged':
+      return notice(
+        'error',
+        `Event ${event.from} of this session is damaged, so the session goes on from just before it. ` +
+          'Files may have changed after that point. The later rows are still in the database.',
+      );
+  }
+}
+
+export function jobTitle({ command, leftoverFrom }: EventOf<'job/started'>): string {
+  return `${leftoverFrom === undefined ? '' : 'left running by: '}${oneLine(command, 200)}`;
+}
+
+function approvalItem(event: EventOf<'approval/asked'>, place: Pick<Item, 'order' | 'turn'>): Item {
+  const { approvalId: id, call: callId, kind: type, title, reason, rules, text, diff } = event;
+  const preview = { text: text && head(text, APPROVAL_PREVIEW), diff: diff && head(diff, APPROVAL_PREVIEW) };
+  return {
+    id,
+    ...place,
+    kind: 'approval',
+    status: 'pending',
+    type,
+    callId,
+    title,
+    reason,
+    rules,
+    ...previewed({ text, diff }, preview),
+  };
+}
+
+function previewed<T extends { text?: string; diff?: string }>(whole: T, preview: T): T & { truncated?: true } {
+  return whole.text === preview.text && whole.diff === preview.diff ? preview : { ...preview, truncated: true };
+}
+
+function added(usage: Usage, tokens: Tokens | undefined): Usage {
+  const { cost } = tokens ?? {};
+  return {
+    requests: usage.requests + 1,
+    inputTokens: usage.inputTokens + (tokens?.input ?? 0),
+    cachedTokens: usage.cachedTokens + (tokens?.cached ?? 0),
+    outputTokens: usage.outputTokens + (tokens?.output ?? 0),
+    cost: cost ? { ...usage.cost, [cost.currency]: (usage.cost[cost.currency] ?? 0) + cost.amount } : usage.cost,
+  };
+}

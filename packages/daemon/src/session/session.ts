@@ -1,0 +1,153 @@
+import { applyState, isOpen, type Patch, type SessionEvent, type State, View } from '@tether/protocol';
+import type { EventLog } from '../store/event-log.ts';
+import type { ViewIndex } from '../store/view-index.ts';
+import type { Event, Logged, SessionSettings } from './events.ts';
+import { readHistory } from './history.ts';
+import { Live } from './live.ts';
+import { project } from './projection.ts';
+import type { Secrets } from './secrets.ts';
+import { SessionState } from './state.ts';
+
+/** Those who watch sessions from outside. */
+export interface Audience {
+  event(event: SessionEvent, state: State, changedFiles: readonly string[]): void;
+  streamed(sessionId: string): void;
+  watches(sessionId: string): boolean;
+}
+
+export interface SessionHome {
+  log: EventLog;
+  index: ViewIndex;
+  secrets: Secrets;
+  audience: Audience;
+}
+
+/** A session's log and its folds. `append` is the only way in which any of them changes. */
+export class Session {
+  readonly state = new SessionState();
+  readonly live: Live;
+  private readonly waiters = new Set<() => void>();
+
+  private constructor(
+    readonly id: string,
+    readonly home: SessionHome,
+    /** The clients' view, holding only the open items. */
+    readonly view: View,
+  ) {
+    this.live = new Live(() => home.audience.streamed(id));
+  }
+
+  static create(id: string, home: SessionHome, settings: SessionSettings): Session {
+    const session = new Session(id, home, new View());
+    session.append({ type: 'session/created', settings });
+    return session;
+  }
+
+  static load(id: string, home: SessionHome): Session {
+    const head = home.index.head(id);
+    const { events, damagedAt } = readHistory(home.log, id, head.seq);
+    if (events[0]?.type !== 'session/created') {
+      // Without its first event, a session still has the settings that its view was left with.
+      const { cwd, mode, autoApprove, sandbox, createdAt: time } = head.state;
+      events.unshift({ type: 'session/created', settings: { cwd, mode, autoApprove, sandbox }, seq: 1, time });
+    }
+    const blank = (): Session => new Session(id, home, new View({ ...head, items: home.index.openItems(id) }));
+    const session = blank();
+    const misfit = events.find((event) => !session.folds(event));
+    const from = misfit?.seq ?? damagedAt;
+    if (from === undefined) return session;
+    const repaired = blank();
+    repaired.setTailAside(misfit ? events.slice(0, events.indexOf(misfit)) : events, from);
+    return repaired;
+  }
+
+  /** Stores the event, then folds it. If storing fails, nothing has changed. */
+  append<E extends Event>(event: E, { durable = false } = {}): Logged<E> {
+    const { type, ...fields } = event;
+    const { value, json } = this.home.secrets.clean(fields);
+    const logged = { ...value, type, seq: this.view.seq + 1, time: Date.now() } as unknown as Logged<E>;
+    this.commit(logged, json, project(logged, this.state, this.view), durable);
+    return logged;
+  }
+
+  /** Resolves with the first defined answer of `check`, which is asked now and after each change; or with none in time. */
+  until<T>(check: () => T | undefined, signal: AbortSignal): Promise<T>;
+  until<T>(check: () => T | undefined, signal: AbortSignal, timeoutMs: number | undefined): Promise<T | undefined>;
+  until<T>(check: () => T | undefined, signal: AbortSignal, timeoutMs?: number): Promise<T | undefined> {
+    return new Promise((resolve, reject) => {
+      const leave = (value?: T): void => {
+        clearTimeout(timer);
+        this.waiters.delete(look);
+        signal.removeEventListener('abort', look);
+        if (signal.aborted) reject(signal.reason);
+        else resolve(value);
+      };
+      const look = (): void => {
+        const value = check();
+        if (value !== undefined || signal.aborted) leave(value);
+      };
+      const timer = timeoutMs === undefined ? undefined : setTimeout(leave, timeoutMs);
+      this.waiters.add(look);
+      signal.addEventListener('abort', look);
+      look();
+    });
+  }
+
+  get awaited(): boolean {
+    return this.waiters.size > 0;
+  }
+
+  /** Has waiters look again, after a change that is not an event. */
+  poke(): void {
+    for (const look of this.waiters) look();
+  }
+
+  /** An event can be well formed and still make no sense where it stands. */
+  private folds(event: Logged): boolean {
+    try {
+      this.state.apply(event);
+      return true;
+    } catch {
+      return false;
+    }
+  }
+
+  private commit(event: Logged, data: string, patch: Patch, durable: boolean): void {
+    const { seq, time, type } = event;
+    const state = applyState(this.view.state, patch.state);
+    const changed = (event.type === 'call/finished' && event.changed) || [];
+    this.home.log.append(this.id, { seq, time, type, data, patch, state, changed }, durable);
+
+    this.state.apply(event);
+    this.view.apply({ seq, ...patch });
+    const closed = (patch.items ?? []).filter((item) => !isOpen(item)).map((item) => item.id);
+    for (const id of [...closed, ...(patch.removed ?? [])]) {
+      this.view.items.delete(id);
+      this.live.drop(id);
+    }
+    this.home.audience.event({ sessionId: this.id, seq, time, type, ...patch }, state, changed);
+    this.poke();
+  }
+
+  /** Folds the sound events, and logs one more that takes clients back to the same point. */
+  private setTailAside(sound: Logged[], from: number): void {
+    const { state: last, seq } = this.view;
+    const earlier = new View();
+    for (const event of sound) {
+      earlier.apply({ seq: event.seq, ...project(event, this.state, earlier) });
+      this.state.apply(event);
+    }
+    const event: Logged = { type: 'log/damaged', from, seq: seq + 1, time: Date.now() };
+    const touched = new Set(this.home.index.idsChangedSince(this.id, from));
+    const cleared = Object.fromEntries(Object.keys(last).map((key) => [key, null]));
+    const patch = {
+      items: [
+        ...earlier.ordered().filter((item) => touched.has(item.id) || isOpen(item)),
+        ...(project(event, this.state, earlier).items ?? []),
+      ],
+      removed: [...touched].filter((id) => !earlier.items.has(id)),
+      state: { ...cleared, ...earlier.state },
+    };
+    this.commit(event, JSON.stringify({ from }), patch, true);
+  }
+}

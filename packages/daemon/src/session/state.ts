@@ -1,0 +1,200 @@
+import type { Outcome } from '@tether/protocol';
+import {
+  type Answer,
+  type CallResult,
+  type EventOf,
+  ids,
+  type JobEnd,
+  type Logged,
+  type SessionSettings,
+  type Tokens,
+} from './events.ts';
+import { Inbox } from './inbox.ts';
+import { Surface } from './surface.ts';
+
+export interface Turn {
+  number: number;
+  seq: number;
+  startedAt: number;
+  /** Whether it has taken its first input. */
+  claimed: boolean;
+  steps: number;
+  tokens: number;
+  cost: number;
+  /** The latest reply's text, joined to the replies before it that the output limit cut. */
+  text: string;
+  cut: boolean;
+  end?: { outcome: Outcome; reason?: string };
+}
+
+export interface Approval extends EventOf<'approval/asked'> {
+  answer?: Answer;
+}
+
+export type CallState = EventOf<'step/replied'>['calls'][number] & {
+  itemId: string;
+  /** Whether the output limit cut the reply that made this call. */
+  cut: boolean;
+  approvals: Approval[];
+  started?: Logged<EventOf<'call/started'>>;
+  result?: CallResult;
+};
+
+export interface JobState extends EventOf<'job/started'> {
+  /** Bytes of output that the model has been given. */
+  offset: number;
+  end?: JobEnd;
+}
+
+/** The fold of everything that the loop decides by. */
+export class SessionState {
+  settings!: SessionSettings;
+  readonly inbox = new Inbox();
+  readonly surface = new Surface();
+  readonly turns: Turn[] = [];
+  /** The calls of the latest reply. */
+  calls: CallState[] = [];
+  readonly callIds = new Set<string>();
+  readonly jobs = new Map<string, JobState>();
+  /** The digest of each file as the model last saw it. */
+  readonly seen = new Map<string, string>();
+  /** Whether the model has been given something that it has not answered. */
+  owed = false;
+  /** The item of the reply that is being waited for. */
+  draftId?: string;
+
+  get turn(): Turn | undefined {
+    return this.turns.at(-1);
+  }
+
+  get unfinishedCalls(): CallState[] {
+    return this.calls.filter((call) => !call.result);
+  }
+
+  get pendingApproval(): Approval | undefined {
+    return this.calls.flatMap((call) => call.approvals).find((approval) => !approval.answer);
+  }
+
+  apply(event: Logged): void {
+    if (event.type === 'input/claimed') {
+      for (const id of event.inputIds) this.surface.deliver(expected(this.inbox.queue.get(id), id));
+    }
+    this.inbox.apply(event, this.turns.length);
+    this.surface.apply(event);
+    this.applyToTurn(event);
+    this.applyToCalls(event);
+    switch (event.type) {
+      case 'session/created':
+      case 'session/configured':
+        this.settings = { ...this.settings, ...event.settings };
+        break;
+      case 'job/started':
+        this.jobs.set(event.jobId, { ...event, offset: event.leftoverFrom ?? 0 });
+        break;
+      case 'job/ended':
+        expected(this.jobs.get(event.jobId), event.jobId).end = { status: event.status, exitCode: event.exitCode };
+        break;
+    }
+  }
+
+  private applyToTurn(event: Logged): void {
+    if (event.type === 'turn/started') {
+      const number = this.turns.length + 1;
+      this.turns.push({
+        number,
+        seq: event.seq,
+        startedAt: event.time,
+        claimed: false,
+        steps: 0,
+        tokens: 0,
+        cost: 0,
+        text: '',
+        cut: false,
+      });
+      this.owed = false;
+    }
+    const { turn } = this;
+    if (!turn) return;
+    switch (event.type) {
+      case 'turn/resumed':
+        if (turn.end?.outcome === 'cancelled') this.owed = true;
+        turn.end = undefined;
+        break;
+      case 'turn/ended':
+        turn.end = { outcome: event.outcome, reason: event.reason };
+        this.draftId = undefined;
+        break;
+      case 'step/started':
+        this.draftId = ids.reply(event.seq);
+        break;
+      case 'input/claimed':
+        turn.claimed = true;
+        this.owed = true;
+        break;
+      case 'context/added':
+      case 'call/finished':
+        this.owed = true;
+        break;
+      case 'step/failed':
+        spend(turn, event.tokens);
+        break;
+      case 'step/replied':
+        spend(turn, event.tokens);
+        this.draftId = undefined;
+        turn.steps++;
+        turn.text = (turn.cut ? turn.text : '') + event.text;
+        turn.cut = event.cut === 'length' && event.calls.length === 0;
+        this.owed = event.cut !== undefined || !event.text.trim();
+        break;
+    }
+  }
+
+  private applyToCalls(event: Logged): void {
+    switch (event.type) {
+      case 'step/replied':
+        this.calls = event.calls.map((call, index) => ({
+          ...call,
+          itemId: ids.call(event.seq, index),
+          cut: event.cut === 'length',
+          approvals: [],
+        }));
+        for (const call of event.calls) this.callIds.add(call.id);
+        break;
+      case 'approval/asked':
+        this.call(event.call).approvals.push({ ...event });
+        break;
+      case 'approval/answered':
+        expected(this.pendingApproval, event.approvalId).answer = event;
+        break;
+      case 'call/started':
+        this.call(event.call).started = event;
+        break;
+      case 'call/finished':
+        this.call(event.call).result = event;
+        for (const [path, digest] of Object.entries(event.seen ?? {})) this.seen.set(path, digest);
+        if (event.jobRead)
+          expected(this.jobs.get(event.jobRead.jobId), event.jobRead.jobId).offset = event.jobRead.offset;
+        // Results reach the model together, in the order of its calls.
+        if (this.calls.every((call) => call.result)) {
+          for (const call of this.calls) this.surface.answer(call.id, call.result?.text ?? '');
+        }
+        break;
+    }
+  }
+
+  private call(itemId: string): CallState {
+    const call = this.calls.find((candidate) => candidate.itemId === itemId && !candidate.result);
+    return expected(call, itemId);
+  }
+}
+
+function spend(turn: Turn, tokens: Tokens | undefined): void {
+  if (!tokens) return;
+  turn.tokens += tokens.input + tokens.output;
+  turn.cost += tokens.cost?.amount ?? 0;
+}
+
+export function expected<T>(value: T | undefined, name: string): T {
+  if (value === undefined) throw new Error(`The log refers to ${name}, which is not open.`);
+  return value;
+}

@@ -1,0 +1,101 @@
+import { isOpen, MiB, type Patch, type SessionEvent, type State } from '@tether/protocol';
+import type { Database } from './database.ts';
+
+export interface StoredEvent {
+  seq: number;
+  time: number;
+  type: string;
+  data: string;
+}
+
+export interface Appended extends StoredEvent {
+  patch: Patch;
+  /** The view's state once the patch is applied. */
+  state: State;
+  /** Files that this event reports as changed by an agent. */
+  changed: readonly string[];
+}
+
+/** Pages end early at this size, whatever their count. */
+export const PAGE_BYTES = 4 * MiB;
+
+/** SQL for the key of the session whose id is the next parameter. */
+export const KEY = '(SELECT key FROM sessions WHERE id = ?)';
+
+/** The stored events. What they mean is the session's business. */
+export class EventLog {
+  constructor(readonly db: Database) {}
+
+  append(sessionId: string, event: Appended, durable: boolean): void {
+    const { seq, time, type, data, patch, state } = event;
+    const { db } = this;
+    const work = (): void => {
+      const summary = [seq, state.status, state.promptedAt ?? 0, JSON.stringify(state), sessionId];
+      const source =
+        seq === 1
+          ? 'INSERT INTO sessions (seq, status, prompted, state, id) VALUES (?, ?, ?, ?, ?) RETURNING key'
+          : 'UPDATE sessions SET seq = ?, status = ?, prompted = ?, state = ? WHERE id = ? RETURNING key';
+      const [row] = db.sql<{ key: number }>(source).all(...summary);
+      if (!row) throw new Error(`Session ${sessionId} was deleted.`);
+      db.sql('INSERT INTO events VALUES (?, ?, ?, ?, ?, ?)').run(row.key, seq, time, type, JSON.stringify(patch), data);
+      for (const item of patch.items ?? []) {
+        db.sql(`
+          INSERT INTO items VALUES (?, ?, ?, ?, ?, ?)
+          ON CONFLICT DO UPDATE SET ord = excluded.ord, open = excluded.open, last = excluded.last
+        `).run(row.key, item.id, item.order, Number(isOpen(item)), seq, seq);
+      }
+      for (const id of patch.removed ?? []) db.sql('DELETE FROM items WHERE session = ? AND id = ?').run(row.key, id);
+      for (const path of event.changed) db.sql('REPLACE INTO changes VALUES (?, ?)').run(path, time);
+    };
+    db.write(work, { durable });
+  }
+
+  /** Every event after `afterSeq`. Nothing may be written until the iteration ends. */
+  read(sessionId: string, afterSeq = 0): IterableIterator<StoredEvent & { intact: number }> {
+    return this.db
+      .sql<StoredEvent & { intact: number }>(`
+        SELECT seq, time, type, data, json_valid(patch) AS intact FROM events
+        WHERE session = ${KEY} AND seq > ? ORDER BY seq
+      `)
+      .iterate(sessionId, afterSeq);
+  }
+
+  get(sessionId: string, seq: number): StoredEvent | undefined {
+    return this.db
+      .sql<StoredEvent>(`SELECT seq, time, type, data FROM events WHERE session = ${KEY} AND seq = ?`)
+      .get(sessionId, seq);
+  }
+
+  /** The next events after `afterSeq`, as clients see them. One that is damaged changes nothing. */
+  replay(sessionId: string, afterSeq: number, maxBytes: number): SessionEvent[] {
+    const rows = this.db.sql<{ seq: number; time: number; type: string; patch: string }>(`
+      SELECT seq, time, type, iif(json_valid(patch), patch, '{}') AS patch FROM events
+      WHERE session = ${KEY} AND seq > ? ORDER BY seq LIMIT 500
+    `);
+    const events: SessionEvent[] = [];
+    let bytes = 0;
+    for (const { patch, ...head } of rows.iterate(sessionId, afterSeq)) {
+      events.push({ sessionId, ...head, ...JSON.parse(patch) });
+      bytes += patch.length;
+      if (bytes >= maxBytes) break;
+    }
+    return events;
+  }
+
+  changedSince(time: number): string[] {
+    return this.db.sql<string>('SELECT path FROM changes WHERE time > ? ORDER BY path').pluck().all(time);
+  }
+
+  forgetChangesBefore(time: number): void {
+    this.db.write(() => this.db.sql('DELETE FROM changes WHERE time < ?').run(time));
+  }
+
+  delete(sessionId: string): void {
+    const work = (): void => {
+      this.db.sql(`DELETE FROM events WHERE session = ${KEY}`).run(sessionId);
+      this.db.sql(`DELETE FROM items WHERE session = ${KEY}`).run(sessionId);
+      this.db.sql('DELETE FROM sessions WHERE id = ?').run(sessionId);
+    };
+    this.db.write(work, { durable: true });
+  }
+}

@@ -1,0 +1,73 @@
+import { existsSync, rmSync } from 'node:fs';
+import { TetherError } from '@tether/protocol';
+import Database from 'better-sqlite3';
+
+export type Migration = (db: Database.Database) => void;
+
+/** Entry N takes a database from format N to format N + 1. A released entry never changes. */
+export const MIGRATIONS: readonly Migration[] = [
+  (db) =>
+    db.exec(`
+      -- The truth. patch is the event as clients see it, and comes first so that replay need not read data.
+      CREATE TABLE events (
+        session INTEGER NOT NULL, seq INTEGER NOT NULL, time INTEGER NOT NULL,
+        type TEXT NOT NULL, patch TEXT NOT NULL, data TEXT NOT NULL,
+        UNIQUE (session, seq)
+      );
+      -- The view's folds, written in the same transaction as each event.
+      CREATE TABLE sessions (
+        key INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL UNIQUE, seq INTEGER NOT NULL,
+        status TEXT NOT NULL, prompted INTEGER NOT NULL, state TEXT NOT NULL
+      );
+      -- first and last are the events that made the item and that hold its latest form.
+      CREATE TABLE items (
+        session INTEGER NOT NULL, id TEXT NOT NULL, ord INTEGER NOT NULL, open INTEGER NOT NULL,
+        first INTEGER NOT NULL, last INTEGER NOT NULL,
+        PRIMARY KEY (session, id)
+      ) WITHOUT ROWID;
+      CREATE INDEX items_in_order ON items (session, ord);
+      CREATE INDEX items_open ON items (session) WHERE open;
+      -- When an agent last changed each file.
+      CREATE TABLE changes (path TEXT PRIMARY KEY, time INTEGER NOT NULL) WITHOUT ROWID;
+    `),
+];
+
+function formatOf(path: string): number {
+  if (!existsSync(path)) return 0;
+  const db = new Database(path, { readonly: true });
+  try {
+    return db.pragma('user_version', { simple: true }) as number;
+  } finally {
+    db.close();
+  }
+}
+
+/** Opens the database at the latest format, keeping a copy of an older one beside it. */
+export function openDatabase(path: string, migrations = MIGRATIONS): Database.Database {
+  const format = formatOf(path);
+  if (format > migrations.length) {
+    throw new TetherError(
+      'DAEMON_UNAVAILABLE',
+      `${path} was written by a newer Tether (format ${format}; this one reads up to ${migrations.length}). ` +
+        'It was left untouched. Upgrade Tether.',
+    );
+  }
+  const db = new Database(path);
+  if (format === 0) db.pragma('auto_vacuum = INCREMENTAL');
+  db.pragma('journal_mode = WAL');
+  db.pragma('journal_size_limit = 4194304');
+  db.pragma('cache_size = -2000');
+  if (format < migrations.length) {
+    if (format > 0) {
+      const backup = `${path}.format-${format}.bak`;
+      rmSync(backup, { force: true });
+      db.prepare('VACUUM INTO ?').run(backup);
+    }
+    db.transaction(() => {
+      for (const migrate of migrations.slice(format)) migrate(db);
+      db.pragma(`user_version = ${migrations.length}`);
+    })();
+  }
+  db.pragma('synchronous = NORMAL');
+  return db;
+}

@@ -1,0 +1,139 @@
+import {
+  type Item,
+  type Params,
+  type Patch,
+  type Result,
+  type Snapshot,
+  type State,
+  TetherError,
+} from '@tether/protocol';
+import type { Database } from './database.ts';
+import { KEY, PAGE_BYTES } from './event-log.ts';
+
+const DEFAULT_PAGE = 100;
+
+interface ItemRow {
+  id: string;
+  ord: number;
+  first: number;
+  last: number;
+}
+
+export interface IndexedItem extends ItemRow {
+  item: Item;
+}
+
+/** Answers questions about the view from its stored folds, so that no session has to be loaded to be shown. */
+export class ViewIndex {
+  constructor(private readonly db: Database) {}
+
+  has(sessionId: string): boolean {
+    return this.db.sql('SELECT 1 FROM sessions WHERE id = ?').get(sessionId) !== undefined;
+  }
+
+  head(sessionId: string): { seq: number; state: State } {
+    const row = this.db
+      .sql<{ seq: number; state: string }>('SELECT seq, state FROM sessions WHERE id = ?')
+      .get(sessionId);
+    if (!row) throw new TetherError('SESSION_NOT_FOUND', `There is no session ${sessionId}. \`tether ps\` lists them.`);
+    return { seq: row.seq, state: JSON.parse(row.state) };
+  }
+
+  list({
+    cursor,
+    limit = DEFAULT_PAGE,
+    prefix = '',
+    active,
+    withJobs,
+    sort,
+  }: Params<'session/list'>): Result<'session/list'> {
+    const [rank, key] = cursor?.split(':').map(Number) ?? [Number.MAX_SAFE_INTEGER, 0];
+    if (!Number.isInteger(rank) || !Number.isInteger(key)) {
+      throw new TetherError('INVALID_PARAMS', 'That cursor is not one that session/list gave. Start again without it.');
+    }
+    const column = sort === 'prompted' ? 'prompted' : 'key';
+    const rows = this.db
+      .sql<{ id: string; key: number; rank: number; state: string }>(`
+        SELECT id, key, ${column} AS rank, state FROM sessions
+        WHERE (${column}, key) < (?, ?) AND instr(id, ?) = 1 ${active ? "AND status != 'idle'" : ''}
+        ${withJobs ? "AND key IN (SELECT session FROM items INDEXED BY items_open WHERE open AND id GLOB 'job-*')" : ''}
+        ORDER BY ${column} DESC, key DESC LIMIT ?
+      `)
+      .all(rank, key, prefix, limit + 1);
+    const last = rows.length > limit ? rows[limit - 1] : undefined;
+    return {
+      sessions: rows.slice(0, limit).map(({ id, state }) => ({ sessionId: id, ...JSON.parse(state) })),
+      cursor: last && `${last.rank}:${last.key}`,
+    };
+  }
+
+  /** The sessions that hold a running turn or job, a pending approval or queued input. */
+  withOpenItems(): string[] {
+    return this.db
+      .sql<string>('SELECT id FROM sessions WHERE key IN (SELECT session FROM items INDEXED BY items_open WHERE open)')
+      .pluck()
+      .all();
+  }
+
+  openItems(sessionId: string): Item[] {
+    const rows = this.db.sql<ItemRow>(`SELECT * FROM items INDEXED BY items_open WHERE session = ${KEY} AND open`);
+    return this.resolve(sessionId, rows.all(sessionId), Number.POSITIVE_INFINITY).map(({ item }) => item);
+  }
+
+  snapshot({ sessionId, before, limit = DEFAULT_PAGE }: Params<'session/snapshot'>): Snapshot {
+    const head = this.head(sessionId);
+    const rows = this.db
+      .sql<ItemRow>(`SELECT * FROM items WHERE session = ${KEY} AND ord < ? ORDER BY ord DESC LIMIT ?`)
+      .all(sessionId, before ?? Number.MAX_SAFE_INTEGER, limit + 1);
+    const page = this.resolve(sessionId, rows.slice(0, limit), PAGE_BYTES);
+    const oldest = page.at(-1)?.ord;
+    const more = oldest !== undefined && oldest !== rows.at(-1)?.ord;
+    const items = new Map(
+      [...page.map(({ item }) => item), ...this.openItems(sessionId)].map((item) => [item.id, item]),
+    );
+    return {
+      ...head,
+      items: [...items.values()].sort((a, b) => a.order - b.order),
+      more,
+      before: more ? oldest : undefined,
+    };
+  }
+
+  /** Items after an order, oldest first; only those whose id starts with `prefix`. */
+  itemsAfter(sessionId: string, order: number, limit = DEFAULT_PAGE, prefix = ''): IndexedItem[] {
+    const rows = this.db
+      .sql<ItemRow>(`SELECT * FROM items WHERE session = ${KEY} AND ord > ? AND instr(id, ?) = 1 ORDER BY ord LIMIT ?`)
+      .all(sessionId, order, prefix, limit);
+    return this.resolve(sessionId, rows, PAGE_BYTES);
+  }
+
+  item(sessionId: string, id: string): IndexedItem | undefined {
+    const rows = this.db.sql<ItemRow>(`SELECT * FROM items WHERE session = ${KEY} AND id = ?`).all(sessionId, id);
+    return this.resolve(sessionId, rows, PAGE_BYTES)[0];
+  }
+
+  idsChangedSince(sessionId: string, seq: number): string[] {
+    return this.db.sql<string>(`SELECT id FROM items WHERE session = ${KEY} AND last >= ?`).pluck().all(sessionId, seq);
+  }
+
+  /** An item is stored once, in the patch that last changed it. One whose patch is damaged is left out. */
+  private resolve(sessionId: string, rows: ItemRow[], maxBytes: number): IndexedItem[] {
+    const read = this.db
+      .sql<string>(`SELECT patch FROM events WHERE session = ${KEY} AND seq = ? AND json_valid(patch)`)
+      .pluck();
+    const patches = new Map<number, Patch>();
+    const found: IndexedItem[] = [];
+    let bytes = 0;
+    for (const row of rows) {
+      if (!patches.has(row.last)) {
+        if (bytes >= maxBytes) break;
+        const text = read.get(sessionId, row.last) ?? '{}';
+        bytes += text.length;
+        patches.set(row.last, JSON.parse(text));
+      }
+      const item = patches.get(row.last)?.items?.find(({ id }) => id === row.id);
+      if (item) found.push({ ...row, item });
+    }
+    return found;
+  }
+}
