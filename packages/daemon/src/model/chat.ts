@@ -1,0 +1,90 @@
+import { errnoOf, messageOf } from '@tether/protocol';
+import OpenAI, { APIError } from 'openai';
+import type { Endpoint } from './endpoint.ts';
+import { classify, ModelFailure } from './failure.ts';
+import { fetchFor } from './http.ts';
+import type { ReplyAssembler } from './reply-assembler.ts';
+import { readStream } from './stream.ts';
+
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
+
+function retryAfterMs(headers: Headers | undefined): number | undefined {
+  const value = headers?.get('retry-after');
+  if (!value) return undefined;
+  const ms = /^[\d.]+$/.test(value) ? Number(value) * 1000 : Date.parse(value) - Date.now();
+  return ms >= 0 ? ms : undefined;
+}
+
+function rootCause(error: unknown): unknown {
+  return error instanceof Error && error.cause ? rootCause(error.cause) : error;
+}
+
+/** The body's end may come just after `[DONE]`. Waiting for it aside keeps the connection for the next step. */
+async function finishReading({ body }: Response, giveUp: () => void): Promise<void> {
+  const timer = setTimeout(giveUp, 1000);
+  try {
+    for await (const _ of body ?? []);
+  } catch {
+    // The reply is whole already.
+  }
+  clearTimeout(timer);
+}
+
+/** One attempt. It throws a `ModelFailure`, or the signal's reason. */
+export async function streamChat(
+  endpoint: Endpoint,
+  body: Buffer,
+  assembler: ReplyAssembler,
+  { signal, silenceMs }: { signal: AbortSignal; silenceMs: number },
+): Promise<void> {
+  const client = new OpenAI({
+    baseURL: endpoint.baseUrl,
+    apiKey: endpoint.key ?? 'none',
+    defaultHeaders: endpoint.key ? undefined : { Authorization: null },
+    fetch: fetchFor(endpoint.env),
+    // Retries must be logged, and the library's timeout does not cover a stalled stream.
+    maxRetries: 0,
+    timeout: LONGEST_TIMER_MS,
+    logLevel: 'off',
+  });
+  const attempt = new AbortController();
+  const stop = (): void => attempt.abort();
+  const silence = setTimeout(stop, silenceMs);
+  signal.addEventListener('abort', stop);
+
+  async function* alive(stream: Response['body']): AsyncGenerator<Uint8Array> {
+    for await (const chunk of stream?.values({ preventCancel: true }) ?? []) {
+      silence.refresh();
+      yield chunk;
+    }
+  }
+
+  try {
+    signal.throwIfAborted();
+    const headers = { 'content-type': 'application/json', accept: 'text/event-stream, application/json' };
+    const response = await client.post('/chat/completions', { body, headers, signal: attempt.signal }).asResponse();
+    await readStream(alive(response.body), endpoint, assembler);
+    void finishReading(response, stop);
+  } catch (error) {
+    const silent = attempt.signal.aborted;
+    stop();
+    signal.throwIfAborted();
+    const { host } = new URL(endpoint.baseUrl);
+    if (silent) throw new ModelFailure('outage', `${host} was silent for ${silenceMs / 1000} s.`);
+    if (error instanceof ModelFailure) throw error;
+    if (error instanceof APIError && error.status) {
+      const failure = classify(endpoint, error.error ?? error.message.replace(/^\d+ /, ''), error.status);
+      failure.retryAfterMs = retryAfterMs(error.headers);
+      throw failure;
+    }
+    const cause = rootCause(error);
+    const why = errnoOf(cause) ?? messageOf(cause);
+    throw new ModelFailure(
+      'outage',
+      `The connection to ${host} failed (${why}). Check the base URL, and that the service is up.`,
+    );
+  } finally {
+    clearTimeout(silence);
+    signal.removeEventListener('abort', stop);
+  }
+}

@@ -1,0 +1,119 @@
+import { type Env, TetherError } from '@tether/protocol';
+import type { Config, Price, Provider } from '../config/schema.ts';
+import type { Selection, SessionSettings } from '../session/events.ts';
+import { KNOWN_PROVIDERS, PROFILES } from './profiles.ts';
+
+/** Where a step's request goes. Only `selection` is ever logged. */
+export interface Endpoint {
+  selection: Selection;
+  baseUrl: string;
+  key?: string;
+  /** Where the key came from, or should have. */
+  keySource: string;
+  window: number;
+  maxOutput: number;
+  price?: Price;
+  env: Env;
+}
+
+const DEFAULT_WINDOW = 131_072;
+const DEFAULT_OUTPUT = 16_384;
+const KEY_VARIABLES = ['TETHER_API_KEY', 'DEEPSEEK_API_KEY', 'OPENAI_API_KEY', 'OPENROUTER_API_KEY', 'GEMINI_API_KEY'];
+
+const HOW_TO_SET_ONE = `No model is configured. Set one of these, then try again:
+  DEEPSEEK_API_KEY=…                                for DeepSeek
+  TETHER_BASE_URL=… TETHER_MODEL=… TETHER_API_KEY=…  for any OpenAI-compatible service (a local one needs no key)`;
+
+function unusable(message: string): TetherError {
+  return new TetherError('MODEL_NOT_CONFIGURED', message);
+}
+
+/** The environment variables that hold model keys. */
+export function keyVariables(config: Config): string[] {
+  return [...KEY_VARIABLES, ...Object.values(config.providers).flatMap((provider) => provider.api_key_env ?? [])];
+}
+
+export function keysIn(config: Config, env: Env): string[] {
+  const keys = [
+    ...keyVariables(config).map((name) => env[name]),
+    ...Object.values(config.providers).map((p) => p.api_key),
+  ];
+  return keys.flatMap((key) => key?.trim() || []);
+}
+
+function providerNamed(name: string, config: Config): Provider | undefined {
+  const known = Object.hasOwn(KNOWN_PROVIDERS, name) ? KNOWN_PROVIDERS[name] : undefined;
+  const configured = Object.hasOwn(config.providers, name) ? config.providers[name] : undefined;
+  return known || configured ? { ...known, ...configured } : undefined;
+}
+
+function choose(
+  spec: string | undefined,
+  config: Config,
+  env: Env,
+): { provider: Provider; model: string; label: string } {
+  if (env.TETHER_BASE_URL) {
+    if (!spec) throw unusable('TETHER_BASE_URL is set, but no model is. Set TETHER_MODEL to a model of that service.');
+    return { provider: { base_url: env.TETHER_BASE_URL, api_key_env: 'TETHER_API_KEY' }, model: spec, label: spec };
+  }
+  const [name, ...rest] = spec?.includes('/') ? spec.split('/') : [];
+  if (name !== undefined) {
+    const provider = providerNamed(name, config);
+    if (provider) return { provider, model: rest.join('/'), label: `${name}/${rest.join('/')}` };
+    throw unusable(
+      `The model ${spec} names no known provider. Add [providers.${name}] to config.toml, or set TETHER_BASE_URL.`,
+    );
+  }
+  for (const [known, { defaultModel }] of Object.entries(KNOWN_PROVIDERS)) {
+    const provider = providerNamed(known, config);
+    const model = spec ?? defaultModel;
+    if (provider && keyOf(provider, env)) return { provider, model, label: `${known}/${model}` };
+  }
+  throw unusable(HOW_TO_SET_ONE);
+}
+
+function keyOf(provider: Provider, env: Env): string | undefined {
+  return (provider.api_key_env && env[provider.api_key_env]?.trim()) || provider.api_key?.trim() || undefined;
+}
+
+function windowOf(provider: Provider, env: Env): number {
+  const text = env.TETHER_CONTEXT_WINDOW?.trim();
+  if (!text) return provider.context_window ?? DEFAULT_WINDOW;
+  if (!/^[1-9]\d*$/.test(text))
+    throw unusable(`TETHER_CONTEXT_WINDOW is "${text}". Give it in tokens, such as 131072.`);
+  return Number(text);
+}
+
+/** The session's settings beat the environment, which beats the files. */
+export function resolveEndpoint(
+  settings: Pick<SessionSettings, 'model' | 'effort'>,
+  config: Config,
+  env: Env,
+): Endpoint {
+  const { provider, model, label } = choose(settings.model ?? (env.TETHER_MODEL?.trim() || config.model), config, env);
+  const baseUrl = provider.base_url?.trim() ?? '';
+  const url = URL.canParse(baseUrl) ? new URL(baseUrl) : undefined;
+  if (!url || !/^https?:$/.test(url.protocol) || url.username || url.password) {
+    throw unusable(`The base URL for ${label} must look like https://host/v1, with no user name or password in it.`);
+  }
+  const key = keyOf(provider, env);
+  const keySource = provider.api_key_env ?? 'api_key in config.toml';
+  if (!key && provider.api_key_env && !env.TETHER_BASE_URL) throw unusable(`${label} needs a key. Set ${keySource}.`);
+  if (key && /[^ -~]/.test(key))
+    throw unusable(`The key in ${keySource} holds a character that no key has. Copy it again.`);
+
+  const dialect = provider.profile ?? (/^deepseek-/i.test(model) ? 'deepseek' : 'generic');
+  const window = windowOf(provider, env);
+  const maxOutput = Math.min(provider.max_output_tokens ?? DEFAULT_OUTPUT, Math.floor(window / 4));
+  const effort = settings.effort ?? config.effort;
+  const params = {
+    model,
+    stream: true,
+    stream_options: { include_usage: true },
+    max_tokens: maxOutput,
+    ...(effort && PROFILES[dialect].effort(effort)),
+    ...provider.extra_body,
+  };
+  const price = provider.prices?.[model];
+  return { selection: { label, dialect, params }, baseUrl, key, keySource, window, maxOutput, price, env };
+}
