@@ -1,0 +1,68 @@
+import { createHash } from 'node:crypto';
+import { readFileSync, type Stats, statSync } from 'node:fs';
+import { MiB } from '@tether/protocol';
+import { FileError } from './file-error.ts';
+
+export const MAX_EDIT_BYTES = 32 * MiB;
+export const BOM = Buffer.from('\ufeff');
+
+export function digestOf(bytes: Buffer): string {
+  return createHash('sha256').update(bytes).digest('base64url').slice(0, 22);
+}
+
+export function hasBom(bytes: Buffer): boolean {
+  return bytes.subarray(0, BOM.length).equals(BOM);
+}
+
+/** Opening a pipe would hang, and a device may never end. */
+export function requireRegular(path: string, stats: Stats): void {
+  if (stats.isFile()) return;
+  throw new FileError(
+    'NOT_A_FILE',
+    `${path} is ${stats.isDirectory() ? 'a folder' : 'a device, pipe or socket'}, not a file.`,
+  );
+}
+
+/** The bytes of a file that is to be changed, or nothing if it does not exist. */
+export function loadFile(path: string): Buffer | undefined {
+  const stats = statSync(path, { throwIfNoEntry: false });
+  if (!stats) return undefined;
+  requireRegular(path, stats);
+  if (stats.size > MAX_EDIT_BYTES) {
+    throw new FileError(
+      'FILE_TOO_LARGE',
+      `${path} is over ${MAX_EDIT_BYTES / MiB} MiB. Change it with a command instead.`,
+    );
+  }
+  return readFileSync(path);
+}
+
+/** `undefined` for a missing file, and a value that equals no digest for one that cannot be read. */
+export function currentDigest(path: string): string | undefined {
+  try {
+    const bytes = loadFile(path);
+    return bytes && digestOf(bytes);
+  } catch {
+    return 'unreadable';
+  }
+}
+
+export function commonPrefix(a: Buffer, b: Buffer): number {
+  let length = 0;
+  while (length < a.length && a[length] === b[length]) length++;
+  return length;
+}
+
+/** The length of the shared ending that lies beyond the first `skip` bytes of both. */
+export function commonSuffix(a: Buffer, b: Buffer, skip: number): number {
+  const most = Math.min(a.length, b.length) - skip;
+  let length = 0;
+  while (length < most && a[a.length - 1 - length] === b[b.length - 1 - length]) length++;
+  return length;
+}
+
+export function countLines(bytes: Buffer, end = bytes.length): number {
+  let lines = 0;
+  for (let at = bytes.indexOf(0x0a); at >= 0 && at < end; at = bytes.indexOf(0x0a, at + 1)) lines++;
+  return lines;
+}

@@ -1,0 +1,48 @@
+import { MiB } from '@tether/protocol';
+import { structuredPatch } from 'diff';
+import { commonPrefix, commonSuffix, countLines } from './content.ts';
+
+const CONTEXT = 3;
+const MAX_BYTES = 2 * MiB;
+const TIMEOUT_MS = 100;
+
+function linesWith(mark: string, text: string): string[] {
+  return text
+    ? text
+        .replace(/\n$/, '')
+        .split('\n')
+        .map((line) => mark + line)
+    : [];
+}
+
+/** A unified diff for people to read. Only the part between the first and the last difference is compared. */
+export function unifiedDiff(name: string, before: Buffer | undefined, after: Buffer): string {
+  const old = before ?? Buffer.alloc(0);
+  const header = `--- ${before ? `a/${name}` : '/dev/null'}\n+++ b/${name}\n`;
+  const prefix = commonPrefix(old, after);
+  let start = prefix;
+  let end = old.length - commonSuffix(old, after, prefix);
+  for (let i = 0; i <= CONTEXT; i++) {
+    const earlier = start - (i === 0 ? 1 : 2);
+    start = earlier < 0 ? 0 : old.lastIndexOf(0x0a, earlier) + 1;
+    end = old.indexOf(0x0a, end) + 1 || old.length;
+  }
+  const [from, to] = [old.subarray(start, end), after.subarray(start, after.length - (old.length - end))];
+  if (from.length + to.length > MAX_BYTES)
+    return `${header}(${from.length} bytes become ${to.length}: too many to show)\n`;
+
+  const [removed, added] = [from.toString(), to.toString()];
+  const wholesale = (): { oldStart: number; oldLines: number; newStart: number; newLines: number; lines: string[] } => {
+    const [minus, plus] = [linesWith('-', removed), linesWith('+', added)];
+    return { oldStart: 1, oldLines: minus.length, newStart: 1, newLines: plus.length, lines: [...minus, ...plus] };
+  };
+  const patch = before && structuredPatch('', '', removed, added, '', '', { context: CONTEXT, timeout: TIMEOUT_MS });
+  const skipped = countLines(old, start);
+  // An empty range is numbered by the line before it.
+  const range = (first: number, count: number): string => `${first + skipped - (count === 0 ? 1 : 0)},${count}`;
+  const hunks = (patch?.hunks ?? [wholesale()]).map(
+    (hunk) =>
+      `@@ -${range(hunk.oldStart, hunk.oldLines)} +${range(hunk.newStart, hunk.newLines)} @@\n${hunk.lines.join('\n')}\n`,
+  );
+  return header + hunks.join('');
+}

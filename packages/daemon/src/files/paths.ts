@@ -1,0 +1,42 @@
+import { existsSync, lstatSync, readdirSync, readlinkSync, realpathSync } from 'node:fs';
+import { basename, dirname, join, relative, resolve, sep } from 'node:path';
+import { errnoOf } from '@tether/protocol';
+
+/** The path with every link resolved, dangling ones too, whether or not the file exists. */
+export function resolvePath(cwd: string, home: string, path: string): string {
+  return real(
+    resolve(
+      cwd,
+      path.replace(/^~(?=\/|$)/, () => home),
+    ),
+    0,
+  );
+}
+
+function real(path: string, links: number): string {
+  try {
+    return realpathSync.native(path);
+  } catch (error) {
+    if (errnoOf(error) !== 'ENOENT' || links > 40) return path;
+  }
+  const dir = real(dirname(path), links);
+  const found = join(dir, nameOnDisk(dir, basename(path)));
+  if (!lstatSync(found, { throwIfNoEntry: false })?.isSymbolicLink()) return found;
+  return real(resolve(dir, readlinkSync(found)), links + 1);
+}
+
+/** Models write names in NFC, while macOS tools often save them in NFD. */
+function nameOnDisk(dir: string, name: string): string {
+  if (Buffer.byteLength(name) === name.length || !existsSync(dir)) return name;
+  const [only, another] = readdirSync(dir).filter((entry) => entry.normalize() === name.normalize());
+  return only !== undefined && another === undefined ? only : name;
+}
+
+export function isInside(path: string, dir: string): boolean {
+  return path === dir || path.startsWith(dir.endsWith(sep) ? dir : dir + sep);
+}
+
+/** The path as the model should write it: relative when it lies under `cwd`. */
+export function displayPath(path: string, cwd: string): string {
+  return isInside(path, cwd) ? relative(cwd, path) || '.' : path;
+}

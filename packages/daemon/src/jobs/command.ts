@@ -1,0 +1,167 @@
+import { type ChildProcess, spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { closeSync, existsSync, mkdirSync, openSync, readFileSync, renameSync } from 'node:fs';
+import { dirname } from 'node:path';
+import type { Readable } from 'node:stream';
+import type { Env } from '@tether/protocol';
+import { ProcessTree, signal } from './process-tree.ts';
+
+export interface CommandPlace {
+  /** Unique on this machine. */
+  key: string;
+  /** Where the output and the exit code are written, less the suffix. */
+  spool: string;
+  /** Where the output moves if it is to outlast the spool. */
+  kept: string;
+}
+
+export interface Launch {
+  argv: string[];
+  cwd: string;
+  env: Env;
+  maxOutputBytes: number;
+}
+
+const TAIL_BYTES = 65_536;
+const POLL_MS = 100;
+const UMASK = process.umask().toString(8);
+/** When something that a command left running holds its output open, the time allowed for the pipe to empty. */
+const DRAIN_MS = 200;
+
+/**
+ * Runs "$@" and needs no daemon. Descriptor 4 is the exit file, whose existence shows that the command began; 3 tells a
+ * daemon that is still there; 9 keeps this wrapper alive while anything that the command started is. The output passes
+ * through a cat that may not grow its file past the cap, and after that only the tail is kept.
+ */
+const WRAPPER = `
+umask 077; exec 4>"$1" || exit 125; umask "$2"; blocks=$3; shift 3
+trap : TERM
+{ trap : TERM; ("$@") 2>&1 9>&1 3>&- 4>&-; code=$?; echo $code >&4; echo $code >&3; } | {
+  trap '' TERM XFSZ; ulimit -S -f "$blocks"
+  command -p cat && exit
+  ulimit -S -f hard 2>&- || ulimit -S -f unlimited
+  printf '\\n[output past this point was dropped, up to its last ${TAIL_BYTES} bytes]\\n'
+  command -p tail -c ${TAIL_BYTES}
+}`.trim();
+
+/** A detached command whose output and exit code go to files, so that it outlives the daemon. */
+export class Command {
+  /** Resolves when the shell has exited and its output is in the file. */
+  readonly exited: Promise<void>;
+  /** Resolves when nothing that it started is left either. */
+  readonly gone: Promise<void>;
+  isGone = false;
+  output: string;
+  private readonly tree: ProcessTree;
+  private code?: number;
+  private resolveExited: () => void = () => {};
+  private resolveGone: () => void = () => {};
+  private poll?: NodeJS.Timeout;
+  private drain?: NodeJS.Timeout;
+
+  private constructor(private readonly place: CommandPlace) {
+    this.tree = new ProcessTree(`TETHER_JOB_${place.key.replace(/\W/g, '_')}`);
+    this.output = existsSync(place.kept) ? place.kept : `${place.spool}.out`;
+    this.exited = new Promise((resolve) => {
+      this.resolveExited = resolve;
+    });
+    this.gone = new Promise((resolve) => {
+      this.resolveGone = resolve;
+    });
+  }
+
+  static async start(place: CommandPlace, { argv, cwd, env, maxOutputBytes }: Launch): Promise<Command> {
+    const command = new Command(place);
+    const blocks = Math.max(1, Math.floor((maxOutputBytes - TAIL_BYTES) / 512) - 1);
+    const output = openSync(command.output, 'a', 0o600);
+    let child: ChildProcess;
+    try {
+      child = spawn('/bin/sh', ['-c', WRAPPER, 'tether-job', `${place.spool}.exit`, UMASK, String(blocks), ...argv], {
+        cwd,
+        env: { ...env, [command.tree.variable]: '1' },
+        detached: true,
+        stdio: ['ignore', output, 'ignore', 'pipe'],
+      });
+    } finally {
+      closeSync(output);
+    }
+    await once(child, 'spawn');
+    command.follow(child);
+    return command;
+  }
+
+  /** Finds a command that an earlier daemon started. It may have ended since. */
+  static adopt(place: CommandPlace): Command {
+    const command = new Command(place);
+    command.watch();
+    return command;
+  }
+
+  get began(): boolean {
+    return !this.isGone || existsSync(`${this.place.spool}.exit`);
+  }
+
+  /** Absent while it runs, and if its wrapper was killed. */
+  get exitCode(): number | undefined {
+    const path = `${this.place.spool}.exit`;
+    if (this.code === undefined && existsSync(path)) this.noteCode(readFileSync(path, 'latin1'));
+    return this.code;
+  }
+
+  /** Moves the output out of the spool, and returns its path. */
+  keep(): string {
+    const { kept } = this.place;
+    if (this.output !== kept && existsSync(this.output)) {
+      mkdirSync(dirname(kept), { recursive: true, mode: 0o700 });
+      renameSync(this.output, kept);
+      this.output = kept;
+    }
+    return kept;
+  }
+
+  async kill(graceMs: number): Promise<void> {
+    if (this.isGone) return;
+    await this.tree.kill(graceMs);
+    this.end();
+  }
+
+  private follow(child: ChildProcess): void {
+    (child.stdio[3] as Readable)
+      .on('error', () => {})
+      .on('data', (line: Buffer) => {
+        this.noteCode(line.toString());
+        this.drainThenExit();
+      });
+    child.on('exit', () => {
+      // The usual end costs one system call and no look at the process table.
+      if (this.exitCode !== undefined && !signal(-(child.pid as number), 0)) this.end();
+      else this.watch();
+    });
+  }
+
+  private watch(): void {
+    const look = (): void => {
+      if (!this.tree.alive()) this.end();
+      else if (this.exitCode !== undefined) this.drainThenExit();
+    };
+    if (this.isGone) return;
+    this.poll = setInterval(look, POLL_MS);
+    look();
+  }
+
+  private noteCode(line: string): void {
+    if (/^\d+\n/.test(line)) this.code = Number.parseInt(line, 10);
+  }
+
+  private drainThenExit(): void {
+    if (!this.isGone) this.drain ??= setTimeout(this.resolveExited, DRAIN_MS);
+  }
+
+  private end(): void {
+    clearInterval(this.poll);
+    clearTimeout(this.drain);
+    this.isGone = true;
+    this.resolveExited();
+    this.resolveGone();
+  }
+}

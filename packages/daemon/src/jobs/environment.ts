@@ -1,0 +1,30 @@
+import { existsSync } from 'node:fs';
+import type { Env } from '@tether/protocol';
+import type { Config } from '../config/schema.ts';
+import { keyVariables } from '../model/endpoint.ts';
+
+export const BASH = ['/bin/bash', '/usr/bin/bash'].find((path) => existsSync(path)) ?? 'bash';
+
+/** Nobody is there to page, edit or type a password. An editor fails, so that nothing is accepted unseen. */
+const UNATTENDED = {
+  TERM: 'dumb',
+  NO_COLOR: '1',
+  PAGER: 'cat',
+  GIT_PAGER: 'cat',
+  MANPAGER: 'cat',
+  EDITOR: 'false',
+  VISUAL: 'false',
+  GIT_SEQUENCE_EDITOR: 'false',
+  // Git then keeps the message that it prepared, and refuses a commit that has none.
+  GIT_EDITOR: 'true',
+  GIT_TERMINAL_PROMPT: '0',
+  DEBIAN_FRONTEND: 'noninteractive',
+  PYTHONUNBUFFERED: '1',
+};
+
+/** The client's environment, less model keys and whatever expects a terminal. */
+export function commandEnv(env: Env, config: Config): Env {
+  const withheld = keyVariables(config).filter((name) => !config.commands.pass_env.includes(name));
+  const dropped = new Set([...withheld, 'FORCE_COLOR', 'CLICOLOR_FORCE', 'PWD', 'OLDPWD']);
+  return { ...Object.fromEntries(Object.entries(env).filter(([name]) => !dropped.has(name))), ...UNATTENDED };
+}

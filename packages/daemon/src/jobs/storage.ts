@@ -1,0 +1,20 @@
+import { join } from 'node:path';
+import type { Places } from '@tether/protocol';
+
+/** Files of calls under way. Clean-up removes them once the call has its result. */
+export function spoolDir(places: Places): string {
+  return join(places.stateDir, 'spool');
+}
+
+export function spoolOf(places: Places, sessionId: string, callId: string): string {
+  return join(spoolDir(places), `${sessionId}-${callId}`);
+}
+
+export function sessionsDir(places: Places): string {
+  return join(places.stateDir, 'sessions');
+}
+
+/** Output that a result or a job refers to. It lasts as long as the session. */
+export function keptDir(places: Places, sessionId: string): string {
+  return join(sessionsDir(places), sessionId, 'output');
+}
