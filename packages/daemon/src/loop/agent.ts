@@ -1,0 +1,254 @@
+import { setMaxListeners } from 'node:events';
+import { type Env, LIMITS, MiB, messageOf, TetherError } from '@tether/protocol';
+import { type JobOwner, Jobs } from '../jobs/jobs.ts';
+import { keysIn } from '../model/endpoint.ts';
+import { ModelFailure } from '../model/failure.ts';
+import { RequestBuilder } from '../model/request.ts';
+import { type Answer, type Input, ids } from '../session/events.ts';
+import type { Session } from '../session/session.ts';
+import { callScope } from './call-scope.ts';
+import type { Host, Scope, TurnEnd } from './interfaces.ts';
+import { closeCalls, finish } from './pipeline.ts';
+import { ABORTED_BEFORE_DISPATCH, NOT_STARTED, OUTCOME_UNKNOWN, settle } from './settle.ts';
+import { runTurn } from './turn.ts';
+
+export const STOPPED: TurnEnd = { outcome: 'interrupted', reason: 'The daemon was stopped.' };
+const CRASHED: TurnEnd = { outcome: 'interrupted', reason: 'The daemon stopped in mid-turn.' };
+const NO_ENVIRONMENT: TurnEnd = {
+  outcome: 'interrupted',
+  reason: 'The session waits for an environment: resume or prompt it from a client that sends `env` in `initialize`.',
+};
+
+function newController(): AbortController {
+  const controller = new AbortController();
+  setMaxListeners(0, controller.signal);
+  return controller;
+}
+
+/** Decides when a session's one loop runs, and sees that each run ends in the log. */
+export class Agent implements Scope, JobOwner {
+  readonly jobs: Jobs;
+  readonly requests = new RequestBuilder();
+  /** Never stored: it holds keys. */
+  environment?: Env;
+  /** How the turn ended, while a full disk keeps that out of the log. */
+  unloggedEnd?: TurnEnd;
+  /** While a stop is under way. Input waits for it, so that a cancel never holds back what was sent after it. */
+  stopping?: Promise<void>;
+  private controller = newController();
+  private turnRun?: Promise<void>;
+  private adoption?: Promise<void>;
+  private postponed: (() => void)[] = [];
+
+  constructor(
+    readonly session: Session,
+    readonly host: Host,
+  ) {
+    this.jobs = new Jobs(session, host.places, this);
+  }
+
+  get env(): Env {
+    return this.environment ?? {};
+  }
+
+  get running(): boolean {
+    return this.turnRun !== undefined;
+  }
+
+  /** Whether no turn runs or is about to. */
+  get settled(): boolean {
+    const { turn } = this.session.state;
+    if (this.unloggedEnd && !turn?.end) return this.postponed.length > 0;
+    return !this.running && !this.stopping && (!turn || turn.end !== undefined) && !this.wantsTurn();
+  }
+
+  /** Whether it is waiting for a command that an earlier daemon started. */
+  get adopting(): boolean {
+    return this.adoption !== undefined;
+  }
+
+  /** Whether anything is under way that the daemon must stay for. */
+  get occupied(): boolean {
+    return this.running || this.adopting || this.postponed.length > 0 || this.jobs.running.length > 0;
+  }
+
+  useEnvironment(env: Env | undefined): void {
+    if (!env) return;
+    this.environment = env;
+    for (const key of keysIn(this.host.config, env)) this.session.home.secrets.add(key);
+  }
+
+  /** Returns the input's id once it is on disk. */
+  enqueue(input: Input): string {
+    const { inbox } = this.session.state;
+    const repeated = input.requestId === undefined ? undefined : inbox.byRequestId.get(input.requestId);
+    if (repeated) return repeated;
+    if (Buffer.byteLength(input.text) > LIMITS.promptBytes) {
+      throw new TetherError(
+        'LIMIT_EXCEEDED',
+        `The text is over ${LIMITS.promptBytes / MiB} MiB. Put it in a file, and name the file.`,
+      );
+    }
+    if (inbox.queue.size >= LIMITS.queuedInputs) {
+      throw new TetherError(
+        'LIMIT_EXCEEDED',
+        `${LIMITS.queuedInputs} inputs are queued already. Wait, or withdraw some.`,
+      );
+    }
+    this.session.home.log.db.ensureRoom();
+    this.catchUp();
+    const { seq } = this.session.append({ type: 'input/queued', ...input }, { durable: true });
+    this.attempt(() => this.wake());
+    return ids.input(seq);
+  }
+
+  wake(): void {
+    const { inbox, turn } = this.session.state;
+    if (this.running || this.stopping || this.unloggedEnd || !this.wantsTurn()) return;
+    // A steer belongs to the turn that was interrupted; a prompt starts its own.
+    const continues =
+      turn?.end?.outcome === 'interrupted' && inbox.waking().every((input) => input.delivery !== 'prompt');
+    this.begin(continues ? 'turn/resumed' : 'turn/started');
+  }
+
+  resume(): void {
+    if (this.running) return;
+    this.session.home.log.db.ensureRoom();
+    this.catchUp();
+    const { inbox, turn } = this.session.state;
+    const outcome = turn?.end?.outcome;
+    const queued = inbox.waking().length > 0;
+    if (this.running) return;
+    if (outcome === 'interrupted' || outcome === 'error' || (outcome === 'cancelled' && !queued))
+      this.begin('turn/resumed');
+    else if (queued) this.begin('turn/started');
+    else
+      throw new TetherError(
+        'NOTHING_TO_RESUME',
+        'The session has no unfinished turn. Prompt it with `tether run --continue`.',
+      );
+  }
+
+  answer(approvalId: string, answer: Answer): void {
+    this.session.append({ type: 'approval/answered', approvalId, ...answer }, { durable: true });
+    this.resume();
+  }
+
+  /** Stops the turn and its foreground commands. Resolves with whether anything was under way. */
+  async stop(end: TurnEnd): Promise<boolean> {
+    await this.stopping;
+    const { state } = this.session;
+    const dormant = !this.running && end.outcome === 'cancelled' && state.turn?.end?.outcome === 'interrupted';
+    const underWay = this.running || dormant;
+    if (!underWay && !this.adoption) return false;
+    this.controller.abort(end);
+    this.stopping = Promise.all([this.turnRun, this.adoption]).then(() => {
+      this.controller = newController();
+      this.stopping = undefined;
+    });
+    await this.stopping;
+    if (dormant) {
+      this.session.append({ type: 'turn/resumed' });
+      this.end(end);
+    }
+    this.session.poke();
+    return underWay;
+  }
+
+  /** Takes up whatever the log shows as under way. With an environment handed over, the turn carries on by itself. */
+  recover(): void {
+    const { turn } = this.session.state;
+    this.jobs.adoptAll();
+    if (turn && !turn.end && this.environment) this.run();
+    else {
+      this.adopt();
+      if (turn && !turn.end) this.conclude(CRASHED);
+      else this.attempt(() => this.wake());
+    }
+  }
+
+  attempt(work: () => void): void {
+    try {
+      work();
+    } catch (error) {
+      if (TetherError.codeOf(error) === 'DISK_FULL') this.postponed.push(work);
+      else this.host.report(error);
+    }
+  }
+
+  /** Stores what a full disk kept out of the log, if there is room now. */
+  catchUp(): void {
+    for (const work of this.postponed.splice(0)) this.attempt(work);
+  }
+
+  /** A notice alone does not start a session that has no environment. */
+  private wantsTurn(): boolean {
+    const { inbox } = this.session.state;
+    return inbox.wantsTurn() && (this.environment !== undefined || inbox.hasHumanRequest());
+  }
+
+  private adopt(): void {
+    const started = this.session.state.unfinishedCalls.find((call) => call.started && call.effect !== 'read');
+    if (!started) return;
+    const scope = callScope(this, started, this.controller.signal);
+    this.adoption = settle(scope)
+      .then((result) => finish(scope, result))
+      .catch((error) => this.host.report(error))
+      .finally(() => {
+        this.adoption = undefined;
+      });
+  }
+
+  private begin(type: 'turn/started' | 'turn/resumed'): void {
+    // New words from the user outdate the calls that a failed turn never came to.
+    if (type === 'turn/started') this.closeUnstarted();
+    this.session.append({ type });
+    if (this.host.stopped) this.end(STOPPED);
+    else if (this.environment) this.run();
+    else this.end(NO_ENVIRONMENT);
+  }
+
+  private run(): void {
+    const { signal } = this.controller;
+    const turn = async (): Promise<TurnEnd> => {
+      await this.adoption;
+      return runTurn(this, signal);
+    };
+    this.turnRun = turn()
+      .catch((error: unknown): TurnEnd => {
+        const foreseen = signal.aborted || error instanceof ModelFailure || error instanceof TetherError;
+        if (!foreseen) this.host.report(error);
+        return {
+          outcome: 'error',
+          reason: foreseen ? messageOf(error) : `Tether failed: ${messageOf(error)} (see \`tether daemon logs\`).`,
+        };
+      })
+      .then((end) => {
+        this.turnRun = undefined;
+        this.conclude(signal.aborted ? signal.reason : end);
+      });
+  }
+
+  private conclude(end: TurnEnd): void {
+    this.unloggedEnd = end;
+    this.attempt(() => this.end(end));
+    this.attempt(() => this.wake());
+    this.session.poke();
+  }
+
+  private end(end: TurnEnd): void {
+    if (end.outcome === 'cancelled')
+      closeCalls(this.session, (call) => (call.started ? OUTCOME_UNKNOWN : ABORTED_BEFORE_DISPATCH));
+    if (end.outcome === 'interrupted') this.closeUnstarted();
+    this.session.append({ type: 'turn/ended', ...end });
+    this.unloggedEnd = undefined;
+  }
+
+  /** A call that a person was asked about stays, and so does one whose real result can still be found. */
+  private closeUnstarted(): void {
+    closeCalls(this.session, ({ started, approvals, effect }) => {
+      if (started) return effect === 'read' ? OUTCOME_UNKNOWN : undefined;
+      return approvals.length > 0 ? undefined : NOT_STARTED;
+    });
+  }
+}

@@ -1,0 +1,46 @@
+import { mkdirSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { KiB } from '@tether/protocol';
+import { omission } from '../jobs/output.ts';
+import { keptDir } from '../jobs/storage.ts';
+import { resolveEndpoint } from '../model/endpoint.ts';
+import type { CallState } from '../session/state.ts';
+import { head, tail } from '../session/text.ts';
+import type { CallScope, Scope } from './interfaces.ts';
+import { resolverFor } from './toolbox.ts';
+
+const READ_BYTES = 50 * KiB;
+const RESULT_BYTES = 32 * KiB;
+const BYTES_PER_TOKEN = 3;
+
+/** An eighth of the window, if the model is known: an adopted command may end before any client has named one. */
+function windowShare({ session, host, env }: Scope): number {
+  try {
+    return Math.max(
+      KiB,
+      Math.floor((resolveEndpoint(session.state.settings, host.config, env).window / 8) * BYTES_PER_TOKEN),
+    );
+  } catch {
+    return Number.POSITIVE_INFINITY;
+  }
+}
+
+export function callScope(scope: Scope, call: CallState, signal: AbortSignal): CallScope {
+  const { host, session, jobs, requests, env } = scope;
+  const paged = host.features.tools.find(({ name }) => name === call.name)?.bounds?.size;
+  const maxBytes = Math.min(paged ? READ_BYTES : RESULT_BYTES, windowShare(scope));
+  return { host, session, jobs, requests, env, call, signal, maxBytes, resolve: resolverFor(scope) };
+}
+
+/** Cuts a long result to its head and tail, and keeps the whole where `read` finds it. */
+export function bounded(text: string, { host, session, call, maxBytes }: CallScope): string {
+  const bytes = Buffer.byteLength(text);
+  if (bytes <= maxBytes) return text;
+  const dir = keptDir(host.places, session.id);
+  const path = join(dir, `${call.itemId}.result.txt`);
+  const clean = session.home.secrets.redact(text);
+  mkdirSync(dir, { recursive: true, mode: 0o700 });
+  writeFileSync(path, clean, { mode: 0o600 });
+  const half = Math.floor((maxBytes - Buffer.byteLength(omission(bytes, path))) / 2);
+  return head(clean, half) + omission(bytes - 2 * half, path) + tail(clean, half);
+}

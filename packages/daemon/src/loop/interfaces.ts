@@ -1,0 +1,107 @@
+// All that the loop knows of the features that plug into it.
+import type { Env, Location, Outcome, Places } from '@tether/protocol';
+import type * as z from 'zod';
+import type { Config } from '../config/schema.ts';
+import type { FileChange } from '../files/safe-write.ts';
+import type { Jobs } from '../jobs/jobs.ts';
+import type { RequestBuilder } from '../model/request.ts';
+import type { CallResult } from '../session/events.ts';
+import type { Session } from '../session/session.ts';
+import type { CallState } from '../session/state.ts';
+
+/** What the sessions of one workspace share. */
+export interface Host {
+  readonly places: Places;
+  readonly config: Config;
+  readonly features: Features;
+  /** The daemon is stopping, so no turn may start. */
+  readonly stopped: boolean;
+  /** Records a fault that has no caller to go to. */
+  report(error: unknown): void;
+}
+
+/** A session at work. */
+export interface Scope {
+  readonly host: Host;
+  readonly session: Session;
+  readonly jobs: Jobs;
+  readonly requests: RequestBuilder;
+  /** Of the client that last prompted. Empty while a command is adopted after a crash. */
+  readonly env: Env;
+}
+
+export interface CallScope extends Scope {
+  readonly call: CallState;
+  readonly signal: AbortSignal;
+  /** The most that a result may hold. */
+  readonly maxBytes: number;
+  /** An absolute path with links resolved: the same one all through a call, so that the gate and the tool agree. */
+  resolve(path: string): string;
+}
+
+/** What a call would touch, for the gate to judge. */
+export type Access = { kind: 'read' | 'write'; path: string } | { kind: 'command'; command: string; cwd: string };
+
+export type ToolResult = Omit<CallResult, 'status' | 'diff' | 'changed'> & Partial<Pick<CallResult, 'status'>>;
+
+export interface Tool<Args = unknown> {
+  name: string;
+  description: string;
+  schema: z.ZodType<Args>;
+  /** `read` calls run side by side and can be repeated. `control` acts only on the session itself. */
+  effect: CallState['effect'];
+  /** A tool that pages its own result gets a larger cap, and one that keeps its own time gets no deadline. */
+  bounds?: { size?: true; time?: true };
+  describe(args: Args, resolve: (path: string) => string): { title: string; locations?: Location[] };
+  access?(args: Args, scope: CallScope): Access;
+  /** The files that the call would write. It has no effect itself. */
+  preview?(args: Args, scope: CallScope): FileChange[];
+  run(args: Args, scope: CallScope, changes: FileChange[]): Promise<ToolResult> | ToolResult;
+  /** The result of a call that an earlier daemon started, if it can be found. */
+  adopt?(args: Args, scope: CallScope): Promise<ToolResult | undefined>;
+}
+
+/** Only infers a tool's arguments from its schema. */
+export function tool<Args>(definition: Tool<Args>): Tool<Args> {
+  return definition;
+}
+
+/** A failure that the model can act on. Its message is the call's result. */
+export class ToolError extends Error {
+  constructor(
+    readonly code: string,
+    message: string,
+  ) {
+    super(message);
+  }
+}
+
+export type Verdict =
+  { decision: 'allow' } | { decision: 'ask'; reason: string; rules?: string[] } | { decision: 'deny'; reason: string };
+
+export interface CallRequest {
+  tool: Tool;
+  args: unknown;
+  access?: Access;
+}
+
+/** Of several gates, the strictest decides. */
+export type Gate = (request: CallRequest, scope: CallScope) => Verdict | Promise<Verdict>;
+
+/** Text for the model that is appended before a step whenever it differs from what that source last said. */
+export interface ContextSource {
+  name: string;
+  read(scope: Scope, signal: AbortSignal): string | undefined | Promise<string | undefined>;
+}
+
+export interface TurnEnd {
+  outcome: Outcome;
+  reason?: string;
+}
+
+export interface Features {
+  systemPrompt: string;
+  tools: readonly Tool[];
+  gates: readonly Gate[];
+  context: readonly ContextSource[];
+}

@@ -1,0 +1,71 @@
+import { homeOf } from '@tether/protocol';
+import * as z from 'zod';
+import { resolvePath } from '../files/paths.ts';
+import type { Call, CallResult, EventOf, ToolSpec } from '../session/events.ts';
+import { oneLine } from '../session/text.ts';
+import type { Scope, Tool } from './interfaces.ts';
+
+const specs = new WeakMap<Tool, ToolSpec>();
+
+/** A tool as the model is told of it. */
+export function specOf(tool: Tool): ToolSpec {
+  let spec = specs.get(tool);
+  if (!spec) {
+    const { $schema, ...parameters } = z.toJSONSchema(tool.schema, {
+      io: 'input',
+      // The bounds of a safe integer tell the model nothing.
+      override: ({ jsonSchema }) => {
+        if (jsonSchema.maximum === Number.MAX_SAFE_INTEGER) delete jsonSchema.maximum;
+      },
+    });
+    spec = { name: tool.name, description: tool.description, parameters };
+    specs.set(tool, spec);
+  }
+  return spec;
+}
+
+export function resolverFor({ session, env }: Scope): (path: string) => string {
+  const resolved = new Map<string, string>();
+  return (path) => {
+    if (!resolved.has(path)) resolved.set(path, resolvePath(session.state.settings.cwd, homeOf(env), path));
+    return resolved.get(path) as string;
+  };
+}
+
+/** A call's tool and arguments, or the result that tells the model what was wrong with them. */
+export function validate({ host }: Scope, call: Call & { cut?: boolean }): { tool: Tool; args: unknown } | CallResult {
+  const { tools } = host.features;
+  const tool = tools.find(({ name }) => name === call.name);
+  if (call.malformed !== undefined && call.cut) {
+    const text =
+      'Not run: the output limit cut this call short. Send it again in smaller pieces, such as a short write and then edits.';
+    return { status: 'failed', code: 'CALL_CUT_SHORT', text };
+  }
+  if (!tool) {
+    const text = `There is no tool called "${call.name}". The tools are: ${tools.map(({ name }) => name).join(', ')}.`;
+    return { status: 'failed', code: 'UNKNOWN_TOOL', text };
+  }
+  // Models often send null for an argument that they mean to leave out.
+  const given = Object.entries(JSON.parse(call.arguments)).filter(([, value]) => value !== null);
+  const parsed = tool.schema.safeParse(Object.fromEntries(given));
+  if (parsed.success && call.malformed === undefined) return { tool, args: parsed.data };
+  const problem =
+    call.malformed === undefined
+      ? parsed.error?.issues.map(({ path, message }) => `${path.join('.')}: ${message}`).join('; ')
+      : `they are not one whole JSON object, and began: ${call.malformed}`;
+  const text = `Not run: invalid arguments (${problem}).\nThe schema is: ${JSON.stringify(specOf(tool).parameters)}`;
+  return { status: 'failed', code: 'INVALID_ARGUMENTS', text };
+}
+
+/** Adds what a client needs in order to show a call. */
+export function labelled(scope: Scope, call: Call): EventOf<'step/replied'>['calls'][number] {
+  const valid = validate(scope, call);
+  const effect = scope.host.features.tools.find(({ name }) => name === call.name)?.effect ?? 'read';
+  try {
+    const label = 'tool' in valid ? valid.tool.describe(valid.args, resolverFor(scope)) : { title: call.name };
+    return { ...call, effect, ...label, title: oneLine(label.title, 200) };
+  } catch {
+    // A path that cannot be resolved fails the call itself, with a proper message.
+    return { ...call, effect, title: call.name };
+  }
+}

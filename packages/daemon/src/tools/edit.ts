@@ -1,0 +1,39 @@
+import * as z from 'zod';
+import { commonPrefix, countLines, loadFile } from '../files/content.ts';
+import { replaced } from '../files/replace.ts';
+import { ToolError, tool } from '../loop/interfaces.ts';
+import { applyChanges, requireKeysKept, requireSeen } from './file-changes.ts';
+
+export const edit = tool({
+  name: 'edit',
+  description:
+    'Replace exact text in a file that you have read. old_string must occur once, unless replace_all is set: ' +
+    'copy it with its whitespace and without line numbers, and keep it as short as stays unique. ' +
+    'Several edits in one reply apply in order, with no need to read again between or after them.',
+  schema: z.object({
+    file_path: z.string().min(1),
+    old_string: z.string().min(1),
+    new_string: z.string(),
+    replace_all: z.boolean().optional(),
+  }),
+  effect: 'write',
+  describe: ({ file_path }, resolve) => ({ title: `Edit ${file_path}`, locations: [{ path: resolve(file_path) }] }),
+  access: ({ file_path }, { resolve }) => ({ kind: 'write', path: resolve(file_path) }),
+
+  preview({ file_path, old_string, new_string, replace_all = false }, scope) {
+    const path = scope.resolve(file_path);
+    const before = loadFile(path);
+    if (!before)
+      throw new ToolError('FILE_NOT_FOUND', `${file_path} does not exist. Find it with glob, or create it with write.`);
+    requireSeen(scope, path, before, file_path);
+    const change = { path, before, after: replaced(before, old_string, new_string, replace_all) };
+    requireKeysKept(scope, change);
+    return [change];
+  },
+
+  run({ file_path, replace_all }, scope, changes) {
+    const lines = changes.map(({ before, after }) => countLines(after, commonPrefix(before ?? after, after)) + 1);
+    const where = replace_all ? `every occurrence, from line ${lines}` : `line ${lines}`;
+    return { text: `Edited ${file_path} (${where}).`, seen: applyChanges(scope, changes) };
+  },
+});

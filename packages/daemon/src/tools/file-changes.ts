@@ -1,0 +1,28 @@
+import { digestOf } from '../files/content.ts';
+import { applyChange, type FileChange } from '../files/safe-write.ts';
+import { spoolOf } from '../jobs/storage.ts';
+import { type CallScope, ToolError, type ToolResult } from '../loop/interfaces.ts';
+import { REDACTED } from '../session/secrets.ts';
+
+/** Refuses to change a file whose current content the model has not seen. */
+export function requireSeen({ session }: CallScope, path: string, content: Buffer, shown: string): void {
+  const seen = session.state.seen.get(path);
+  if (seen === undefined) throw new ToolError('FILE_NOT_READ', `You have not read ${shown}. Read it, then try again.`);
+  if (seen !== digestOf(content))
+    throw new ToolError('FILE_CHANGED', `${shown} has changed since you read it. Read it again first.`);
+}
+
+/** The model sees a mark in place of a key, and writing that back would destroy the key. */
+export function requireKeysKept({ session }: CallScope, { before, after }: FileChange): void {
+  if (!before || !after.includes(REDACTED) || before.includes(REDACTED)) return;
+  if (!session.home.secrets.redact(before.toString()).includes(REDACTED)) return;
+  throw new ToolError(
+    'KEY_WITHHELD',
+    `${REDACTED} stands for a key that you cannot see. Use edit, and leave that part out.`,
+  );
+}
+
+export function applyChanges({ host, session, call }: CallScope, changes: FileChange[]): ToolResult['seen'] {
+  for (const change of changes) applyChange(change, spoolOf(host.places, session.id, call.itemId));
+  return Object.fromEntries(changes.map(({ path, after }) => [path, digestOf(after)]));
+}

@@ -1,0 +1,10 @@
+import type { Tool } from '../loop/interfaces.ts';
+import { bash } from './bash.ts';
+import { edit } from './edit.ts';
+import { glob } from './glob.ts';
+import { grep } from './grep.ts';
+import { jobKill, jobList, jobOutput } from './jobs.ts';
+import { read } from './read.ts';
+import { write } from './write.ts';
+
+export const tools: readonly Tool[] = [read, write, edit, glob, grep, bash, jobOutput, jobList, jobKill];
