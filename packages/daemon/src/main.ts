@@ -1,0 +1,78 @@
+import { closeSync, writeSync } from 'node:fs';
+import { join } from 'node:path';
+import { text } from 'node:stream/consumers';
+import { type DaemonReport, messageOf, placesOf, TetherError, VERSION } from '@tether/protocol';
+import { loadConfig } from './config/load.ts';
+import { features } from './features.ts';
+import { Daemon } from './server/daemon.ts';
+import { DaemonLog } from './server/daemon-log.ts';
+import { Hub } from './server/hub.ts';
+import { jobHandlers } from './server/job-handlers.ts';
+import { sessionHandlers } from './server/session-handlers.ts';
+import { Secrets } from './session/secrets.ts';
+import { Database } from './store/database.ts';
+import { EventLog } from './store/event-log.ts';
+import { ViewIndex } from './store/view-index.ts';
+import { takeOwnership } from './workspace/ownership.ts';
+import { type Environments, Workspace } from './workspace/workspace.ts';
+
+const [root = '', role] = process.argv.slice(2);
+const places = placesOf(root, process.env);
+const secrets = new Secrets();
+const log = new DaemonLog(places.daemonLog, secrets);
+let reported = false;
+
+function report(message: DaemonReport): void {
+  if (reported) return;
+  reported = true;
+  try {
+    writeSync(3, `${JSON.stringify(message)}\n`);
+    closeSync(3);
+  } catch {
+    // Whoever started this daemon has gone.
+  }
+}
+
+async function main(): Promise<void> {
+  const config = loadConfig(places);
+  // SQLite makes its files by the umask. The user's own is back before any of their files is written.
+  const umask = process.umask(0o077);
+  let environments: Environments = {};
+  const handOver = async (): Promise<void> => {
+    report({ status: 'ready' });
+    // Empty if the predecessor was killed first, which makes this an ordinary start after a crash.
+    environments = await text(process.stdin)
+      .then(JSON.parse)
+      .catch(() => ({}));
+  };
+  const lock = await takeOwnership(places, role === '--successor' ? handOver : undefined);
+  if (!lock) {
+    report({ status: 'busy' });
+    process.exit(0);
+  }
+  // The reference also keeps the lock from being collected, which would release it.
+  process.on('exit', lock.release);
+  const db = new Database(join(places.stateDir, 'log.db'));
+  process.umask(umask);
+
+  const hub = new Hub();
+  const home = { log: new EventLog(db), index: new ViewIndex(db), secrets, audience: hub };
+  const workspace = new Workspace(places, home, config, features, log.report);
+  // Each session's state is in the log, so a stray exception is a reason to record it and no reason to end the others.
+  process.on('uncaughtException', log.report).on('unhandledRejection', log.report);
+  log.write(`Tether ${VERSION} on Node ${process.versions.node} serves ${places.workspace}`);
+  workspace.recover(environments);
+  await new Daemon(workspace, hub, log, { ...sessionHandlers(workspace, hub), ...jobHandlers(workspace) }).serve();
+  report({ status: 'ready' });
+}
+
+main().catch((error: unknown) => {
+  log.report(error);
+  const code = TetherError.codeOf(error);
+  report({
+    status: 'failed',
+    code: code ?? 'DAEMON_UNAVAILABLE',
+    message: code ? messageOf(error) : `The daemon could not start: ${messageOf(error)}`,
+  });
+  process.exit(1);
+});

@@ -1,0 +1,187 @@
+import { existsSync } from 'node:fs';
+import type { Socket } from 'node:net';
+import { finished } from 'node:stream/promises';
+import {
+  LIMITS,
+  launchDaemon,
+  type MethodName,
+  PROTOCOL_VERSION,
+  type Result,
+  TetherError,
+  VERSION,
+} from '@tether/protocol';
+import { methods } from '@tether/protocol/schemas';
+import { cleanUp, UNREFERENCED_MS } from '../workspace/clean-up.ts';
+import type { Workspace } from '../workspace/workspace.ts';
+import type { DaemonLog } from './daemon-log.ts';
+import type { Hub } from './hub.ts';
+import { Listener, refuseConnection } from './listener.ts';
+import { type Handlers, Peer } from './peer.ts';
+import { Upgrade } from './upgrade.ts';
+
+type OwnMethod = Extract<MethodName, 'initialize' | `daemon/${string}` | `workspace/${string}`>;
+
+const LONGEST_TICK_MS = 5000;
+const FIRST_CLEAN_UP_MS = 60_000;
+const CLEAN_UP_MS = 3_600_000;
+
+/** The process's life: taking clients, upkeep, and the three ways to end. */
+export class Daemon {
+  private readonly listener: Listener;
+  private readonly handlers: Handlers;
+  private readonly upgrade = new Upgrade(process.argv[1] as string);
+  private readonly startedAt = Date.now();
+  private stopping?: Promise<Result<'daemon/stop'>>;
+  private restarting?: Promise<Result<'daemon/restart'>>;
+  private idleMs = 0;
+  private untilCleanUpMs = FIRST_CLEAN_UP_MS;
+
+  constructor(
+    private readonly workspace: Workspace,
+    private readonly hub: Hub,
+    private readonly log: DaemonLog,
+    handlers: Handlers<Exclude<MethodName, OwnMethod>>,
+  ) {
+    this.handlers = { ...handlers, ...this.ownHandlers() };
+    this.listener = new Listener(workspace.places, (socket) => this.accept(socket));
+  }
+
+  async serve(): Promise<void> {
+    await this.listener.listen();
+    this.scheduleTick();
+    for (const signal of ['SIGTERM', 'SIGINT']) process.on(signal, () => void this.stop(signal));
+    process.on('SIGHUP', () => {});
+  }
+
+  private ownHandlers(): Handlers<OwnMethod> {
+    const { workspace } = this;
+    return {
+      initialize: ({ protocolVersion, env, installed }, peer) => {
+        if (protocolVersion !== PROTOCOL_VERSION) {
+          throw new TetherError(
+            'UNSUPPORTED_PROTOCOL_VERSION',
+            `This daemon speaks protocol ${PROTOCOL_VERSION}, not ${protocolVersion}. Ask for ${PROTOCOL_VERSION}, or upgrade Tether.`,
+          );
+        }
+        Object.assign(peer, { initialized: true, env });
+        if (installed) this.upgrade.offer(installed);
+        return {
+          protocolVersion,
+          serverInfo: { name: 'tether', version: VERSION },
+          workspace: workspace.places.workspace,
+          capabilities: { methods: Object.keys(methods) },
+        };
+      },
+      'workspace/subscribe': (_, peer) => {
+        peer.watchesWorkspace = true;
+        return {};
+      },
+      'workspace/gc': () => cleanUp(workspace, 0),
+      'daemon/status': () => ({
+        running: true,
+        pid: process.pid,
+        socket: workspace.places.socket,
+        version: VERSION,
+        workspace: workspace.places.workspace,
+        startedAt: this.startedAt,
+        clients: this.hub.peers.size,
+        loadedSessions: workspace.agents.length,
+        memoryBytes: process.memoryUsage.rss(),
+      }),
+      'daemon/stop': ({ ifIdle }) =>
+        ifIdle && (this.hub.peers.size > 1 || workspace.occupied)
+          ? { stopped: false, interrupted: [], jobs: [] }
+          : this.stop('asked to'),
+      'daemon/restart': () => this.restart(),
+    };
+  }
+
+  private accept(socket: Socket): void {
+    if (this.hub.peers.size >= LIMITS.connections) {
+      refuseConnection(socket);
+      return;
+    }
+    const peer = new Peer(socket, this.handlers, this.log.report);
+    this.idleMs = 0;
+    this.hub.peers.add(peer);
+    void peer.closed.finally(() => this.hub.peers.delete(peer));
+  }
+
+  private scheduleTick(): void {
+    const { idle_exit_seconds, unload_after_seconds } = this.workspace.config.daemon;
+    const ms = Math.min(LONGEST_TICK_MS, Math.min(idle_exit_seconds, unload_after_seconds) * 250);
+    setTimeout(() => {
+      if (this.stopping) return;
+      this.scheduleTick();
+      if (!this.restarting) this.tick(ms).catch(this.log.report);
+    }, ms);
+  }
+
+  private async tick(ms: number): Promise<void> {
+    const { workspace } = this;
+    if (!existsSync(workspace.places.stateDir)) return void (await this.stop('its state folder is gone'));
+    workspace.tick(ms);
+    this.idleMs = this.hub.peers.size > 0 || workspace.occupied ? 0 : this.idleMs + ms;
+    if (this.idleMs >= workspace.config.daemon.idle_exit_seconds * 1000) {
+      this.log.write('stopping: idle');
+      // A client that connects at this very moment starts another daemon.
+      return this.exit('restart');
+    }
+    await this.listener.listen();
+    this.untilCleanUpMs -= ms;
+    if (workspace.agents.some((agent) => agent.running)) return;
+    if (this.upgrade.takeIfDue()) await this.restart();
+    else if (this.untilCleanUpMs <= 0) {
+      this.untilCleanUpMs = CLEAN_UP_MS;
+      cleanUp(workspace, UNREFERENCED_MS);
+    }
+  }
+
+  private async stop(why: string): Promise<Result<'daemon/stop'>> {
+    if (this.restarting)
+      throw new TetherError('DAEMON_UNAVAILABLE', 'The daemon is restarting. Try again in a moment.');
+    this.stopping ??= this.workspace.stop().finally(() => {
+      this.log.write(`stopping: ${why}`);
+      setImmediate(() => void this.exit('stop'));
+    });
+    return this.stopping;
+  }
+
+  /** The successor starts first, so that a daemon that cannot be replaced keeps serving. */
+  private async restart(): Promise<Result<'daemon/restart'>> {
+    if (this.stopping)
+      throw new TetherError('DAEMON_UNAVAILABLE', 'The daemon is stopping. Start it again in a moment.');
+    const replace = async (): Promise<Result<'daemon/restart'>> => {
+      const { stdin, pid } =
+        (await launchDaemon(this.upgrade.script, this.workspace.places, process.env, { successor: true })) ?? {};
+      if (!stdin || !pid)
+        throw new TetherError('DAEMON_UNAVAILABLE', 'No new daemon came up, so this one carries on. Try again.');
+      this.log.write(`handing over to ${pid}`);
+      setImmediate(
+        () =>
+          void this.exit('restart', () =>
+            finished(stdin.end(JSON.stringify(this.workspace.handOver())), { readable: false }),
+          ),
+      );
+      return { pid };
+    };
+    this.restarting ??= replace().catch((error) => {
+      this.restarting = undefined;
+      throw error;
+    });
+    return this.restarting;
+  }
+
+  /** Turns that still run are simply left: the next daemon takes them up from the log. */
+  private async exit(reason: 'stop' | 'restart', handOver?: () => Promise<void>): Promise<never> {
+    try {
+      this.listener.close();
+      await Promise.all([...this.hub.peers].map((peer) => peer.dismiss(reason)));
+      await handOver?.();
+      this.workspace.home.log.db.close();
+    } catch (error) {
+      this.log.report(error);
+    }
+    process.exit(0);
+  }
+}

@@ -1,0 +1,112 @@
+import { setMaxListeners } from 'node:events';
+import type { Socket } from 'node:net';
+import {
+  type Env,
+  LIMITS,
+  type MethodName,
+  messageOf,
+  notInitialized,
+  type Params,
+  type Result,
+  TetherError,
+  Transport,
+} from '@tether/protocol';
+import { methods } from '@tether/protocol/schemas';
+import type { Subscription } from './subscription.ts';
+
+export type Handlers<M extends MethodName = MethodName> = {
+  [K in M]: (params: Params<K>, peer: Peer) => Result<K> | Promise<Result<K>>;
+};
+
+/** One connected client. Nothing here outlives its connection, and nothing here is needed once that ends. */
+export class Peer {
+  readonly transport: Transport;
+  readonly subscriptions = new Map<string, Subscription>();
+  /** Resolves when the client has gone and has been answered as far as it can be. */
+  readonly closed: Promise<void>;
+  initialized = false;
+  env?: Env;
+  watchesWorkspace = false;
+  private readonly leaving = new AbortController();
+  private readonly pending = new Set<Promise<unknown>>();
+
+  constructor(
+    socket: Socket,
+    private readonly handlers: Handlers,
+    private readonly report: (error: unknown) => void,
+  ) {
+    setMaxListeners(0, this.leaving.signal);
+    this.transport = new Transport(socket, socket, { serving: true });
+    this.transport.connection.onRequest((method, params) => this.answer(method, params));
+    this.closed = this.transport.ended.then(async () => {
+      this.leave();
+      await Promise.allSettled(this.pending);
+      await new Promise(setImmediate);
+      await this.transport.close();
+      this.transport.connection.dispose();
+    });
+  }
+
+  /** Aborted when the client goes, so that its waits end. */
+  get signal(): AbortSignal {
+    return this.leaving.signal;
+  }
+
+  unsubscribe(sessionId: string): void {
+    this.subscriptions.get(sessionId)?.close();
+    this.subscriptions.delete(sessionId);
+  }
+
+  /** Ends the connection. Requests still open get no answer, so that the client asks the next daemon. */
+  dismiss(reason: 'stop' | 'restart'): Promise<void> {
+    this.transport.notify('daemon/closing', { reason });
+    const closing = this.transport.close();
+    this.leave();
+    return closing;
+  }
+
+  private leave(): void {
+    this.leaving.abort(new TetherError('DAEMON_UNAVAILABLE', 'The connection is closing.'));
+    for (const sessionId of this.subscriptions.keys()) this.unsubscribe(sessionId);
+  }
+
+  private async answer(method: string, params: unknown): Promise<unknown> {
+    this.signal.throwIfAborted();
+    if (this.pending.size >= LIMITS.pendingRequests) {
+      throw new TetherError(
+        'LIMIT_EXCEEDED',
+        `${LIMITS.pendingRequests} requests are open on this connection. Await some.`,
+      );
+    }
+    const work = this.dispatch(method, params);
+    this.pending.add(work);
+    try {
+      return await work;
+    } catch (error) {
+      if (error instanceof TetherError) throw error;
+      this.report(error);
+      throw new TetherError('INTERNAL_ERROR', `${method} failed: ${messageOf(error)}. See \`tether daemon logs\`.`);
+    } finally {
+      this.pending.delete(work);
+    }
+  }
+
+  private async dispatch(method: string, params: unknown): Promise<unknown> {
+    if (!this.initialized && method !== 'initialize') throw notInitialized();
+    if (!Object.hasOwn(methods, method)) {
+      throw new TetherError(
+        'METHOD_NOT_FOUND',
+        `There is no method ${method.slice(0, 100)}. The result of initialize lists them.`,
+      );
+    }
+    const name = method as MethodName;
+    const parsed = methods[name].params.safeParse(params ?? {});
+    if (!parsed.success) {
+      const problems = parsed.error.issues
+        .slice(0, 5)
+        .map(({ path, message }) => `${path.join('.') || 'params'}: ${message}`);
+      throw new TetherError('INVALID_PARAMS', `Invalid params for ${name}. Correct ${problems.join('; ')}.`);
+    }
+    return this.handlers[name](parsed.data as never, this);
+  }
+}

@@ -1,0 +1,122 @@
+import { type Env, type MethodName, type Params, type Result, TetherError } from '@tether/protocol';
+import type { Agent } from '../loop/agent.ts';
+import { resolveEndpoint } from '../model/endpoint.ts';
+import type { Input } from '../session/events.ts';
+import { exportPage, getItem } from '../workspace/transcript.ts';
+import { wait } from '../workspace/wait.ts';
+import type { Workspace } from '../workspace/workspace.ts';
+import type { Hub } from './hub.ts';
+import type { Handlers, Peer } from './peer.ts';
+import { type Feed, Subscription } from './subscription.ts';
+
+type SessionMethod = Extract<MethodName, `session/${string}` | 'item/get'>;
+
+/** Takes up a client's environment, unless it names no model and the session's own does. */
+function offerEnvironment(agent: Agent, env: Env | undefined): void {
+  try {
+    if (env && agent.environment) resolveEndpoint(agent.session.state.settings, agent.host.config, env);
+    agent.useEnvironment(env);
+  } catch (error) {
+    if (!(error instanceof TetherError)) throw error;
+  }
+}
+
+export function sessionHandlers(workspace: Workspace, hub: Hub): Handlers<SessionMethod> {
+  const { home } = workspace;
+  const feed: Feed = { log: home.log, live: (id) => workspace.ifLoaded(id)?.session.live, report: workspace.report };
+
+  /** The session, once any cancel that came first has taken effect. */
+  async function steady(sessionId: string): Promise<Agent> {
+    await workspace.agent(sessionId).stopping;
+    return workspace.agent(sessionId);
+  }
+
+  const accept =
+    (delivery: Input['delivery']) =>
+    async (
+      { sessionId, text, requestId }: Params<'session/prompt'>,
+      { env }: Peer,
+    ): Promise<Result<'session/prompt'>> => {
+      const agent = await steady(sessionId);
+      if (delivery === 'prompt') {
+        // Refused here, because an input that no model can answer is better not accepted.
+        if (env) resolveEndpoint(agent.session.state.settings, workspace.config, env);
+        agent.useEnvironment(env);
+      } else if (!agent.environment) agent.useEnvironment(env);
+      return { inputId: agent.enqueue({ delivery, source: 'human', text, requestId }) };
+    };
+
+  return {
+    'session/create': (settings) => ({ sessionId: workspace.create(settings).session.id }),
+    'session/list': (params) => home.index.list(params),
+    'session/snapshot': (params) => home.index.snapshot(params),
+    'session/export': (params) => exportPage(home, params),
+    'item/get': (params) => getItem(home, params),
+    'session/wait': (params, peer) => wait(workspace.agent(params.sessionId), params, peer.signal),
+    'session/prompt': accept('prompt'),
+    'session/steer': accept('steer'),
+    'session/inject': accept('inject'),
+
+    'session/configure'({ sessionId, ...settings }) {
+      workspace.configure(sessionId, settings);
+      return {};
+    },
+
+    async 'session/delete'({ sessionId }) {
+      await workspace.delete(sessionId);
+      hub.deleted(sessionId);
+      return {};
+    },
+
+    'session/dequeue'({ sessionId, inputId }) {
+      const { session } = workspace.agent(sessionId);
+      if (!session.state.inbox.queue.has(inputId)) {
+        throw new TetherError('INPUT_NOT_FOUND', `${inputId} is not queued. The model may have been given it already.`);
+      }
+      session.append({ type: 'input/withdrawn', inputId }, { durable: true });
+      return {};
+    },
+
+    async 'session/cancel'({ sessionId }) {
+      // One step behind, like input, so that a client's requests take effect in the order in which they were sent.
+      return { cancelled: await (await steady(sessionId)).stop({ outcome: 'cancelled' }) };
+    },
+
+    async 'session/resume'({ sessionId }, { env }) {
+      const agent = await steady(sessionId);
+      offerEnvironment(agent, env);
+      agent.resume();
+      return {};
+    },
+
+    async 'session/approve'({ sessionId, approvalId, ...answer }, { env }) {
+      const agent = await steady(sessionId);
+      if (agent.session.state.pendingApproval?.approvalId !== approvalId) {
+        const item = home.index.item(sessionId, approvalId)?.item;
+        throw item?.kind === 'approval'
+          ? new TetherError('APPROVAL_ALREADY_ANSWERED', `Approval ${approvalId} was already ${item.status}.`)
+          : new TetherError(
+              'APPROVAL_NOT_FOUND',
+              `Session ${sessionId} has no approval ${approvalId}. \`tether ps\` shows what waits.`,
+            );
+      }
+      offerEnvironment(agent, env);
+      agent.answer(approvalId, answer);
+      return {};
+    },
+
+    'session/subscribe'({ sessionId, afterSeq, deltas = false }, peer) {
+      const { seq } = home.index.head(sessionId);
+      if (afterSeq > seq)
+        throw new TetherError('INVALID_PARAMS', `afterSeq is past the latest event, ${seq}. Take a new snapshot.`);
+      peer.unsubscribe(sessionId);
+      peer.subscriptions.set(sessionId, new Subscription(peer.transport, feed, sessionId, afterSeq, deltas));
+      return { seq };
+    },
+
+    'session/unsubscribe'({ sessionId }, peer) {
+      peer.unsubscribe(sessionId);
+      return {};
+    },
+  };
+}

@@ -1,0 +1,43 @@
+import { existsSync, readdirSync, rmSync, statSync } from 'node:fs';
+import { basename, join } from 'node:path';
+import type { Result } from '@tether/protocol';
+import { sessionsDir, spoolDir, spoolOf } from '../jobs/storage.ts';
+import type { Workspace } from './workspace.ts';
+
+export const UNREFERENCED_MS = 24 * 3_600_000;
+
+function filesUnder(path: string): string[] {
+  if (!statSync(path).isDirectory()) return [path];
+  return readdirSync(path).flatMap((name) => filesUnder(join(path, name)));
+}
+
+/** Deletes what no session refers to and is at least `ageMs` old. */
+export function cleanUp({ places, home, agents }: Workspace, ageMs: number): Result<'workspace/gc'> {
+  const inUse = new Set(
+    agents.flatMap(({ session, jobs }) =>
+      [...session.state.unfinishedCalls.map((call) => call.itemId), ...jobs.running.map((job) => job.call)].map(
+        (callId) => spoolOf(places, session.id, callId),
+      ),
+    ),
+  );
+  const entries = (dir: string): string[] => (existsSync(dir) ? readdirSync(dir).map((name) => join(dir, name)) : []);
+  const unreferenced = [
+    ...entries(spoolDir(places)).filter((path) => !inUse.has(path.replace(/\.\w+$/, ''))),
+    ...entries(sessionsDir(places)).filter((path) => !home.index.has(basename(path))),
+  ];
+
+  const freed = { files: 0, bytes: 0 };
+  const cutOff = Date.now() - ageMs;
+  for (const path of unreferenced.filter((path) => ageMs === 0 || statSync(path).mtimeMs < cutOff)) {
+    for (const file of filesUnder(path)) {
+      freed.files++;
+      freed.bytes += statSync(file).size;
+    }
+    rmSync(path, { recursive: true, force: true });
+  }
+  // A job's notice names the files changed since it began, and a finished one may be collected late.
+  const oldestJob = Math.min(...agents.flatMap(({ jobs }) => jobs.running.map((job) => job.since)));
+  home.log.forgetChangesBefore(Math.min(oldestJob, Date.now() - 30 * UNREFERENCED_MS));
+  home.log.db.shrink();
+  return freed;
+}

@@ -1,0 +1,54 @@
+import { MiB, type Params, type Result, TetherError } from '@tether/protocol';
+import type { Agent } from '../loop/agent.ts';
+import type { Turn } from '../session/state.ts';
+import { head } from '../session/text.ts';
+
+type Answer = Omit<Result<'session/wait'>, 'seq'>;
+
+/** Keeps the answer inside one frame however it is escaped. */
+const MAX_TEXT_BYTES = 16 * MiB;
+
+function answerFor(turn: Turn | undefined, agent: Agent): Answer {
+  const { outcome, reason } = turn?.end ?? agent.unloggedEnd ?? { outcome: 'completed' as const, reason: undefined };
+  return { outcome, reason, text: head(turn?.text ?? '', MAX_TEXT_BYTES) };
+}
+
+export async function wait(
+  agent: Agent,
+  params: Params<'session/wait'>,
+  signal: AbortSignal,
+): Promise<Result<'session/wait'>> {
+  const { session } = agent;
+  const { state } = session;
+  const { inputId, until, timeoutMs } = params;
+  if (inputId !== undefined && !state.inbox.queue.has(inputId) && !state.inbox.deliveredIn.has(inputId)) {
+    throw new TetherError(
+      'INPUT_NOT_FOUND',
+      `Session ${session.id} has no input ${inputId}. It may have been withdrawn.`,
+    );
+  }
+
+  const check = (): Answer | undefined => {
+    const deliveredIn = inputId === undefined ? undefined : state.inbox.deliveredIn.get(inputId);
+    const own = deliveredIn === undefined ? undefined : state.turns[deliveredIn - 1];
+    if (own?.end) return answerFor(own, agent);
+    if (inputId !== undefined && !own && !state.inbox.queue.has(inputId)) {
+      return { outcome: 'cancelled', text: '', reason: 'The input was withdrawn.' };
+    }
+    if (until === 'attention' && state.pendingApproval)
+      return { outcome: 'waiting', text: '', reason: state.pendingApproval.title };
+    if (!agent.settled) return undefined;
+    if (inputId === undefined || own) return answerFor(state.turn, agent);
+    // The input is queued and nothing will take it for now. An injected one waits for the next turn, as it was meant to.
+    const injected = state.inbox.queue.get(inputId)?.delivery === 'inject';
+    const { outcome, reason } = answerFor(state.turn, agent);
+    return injected ? undefined : { outcome: outcome === 'completed' ? 'cancelled' : outcome, reason, text: '' };
+  };
+
+  const gone = (): Answer | undefined =>
+    session.home.index.has(session.id)
+      ? undefined
+      : { outcome: 'cancelled', text: '', reason: 'The session was deleted.' };
+  const answer = await session.until(() => check() ?? (agent.running ? undefined : gone()), signal, timeoutMs);
+  return { ...(answer ?? { outcome: 'timeout', text: '' }), seq: session.view.seq };
+}

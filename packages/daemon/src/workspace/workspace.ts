@@ -1,0 +1,175 @@
+import { randomBytes } from 'node:crypto';
+import { mkdirSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import {
+  type Env,
+  homeOf,
+  type Places,
+  type Result,
+  type Settings,
+  TetherError,
+  WORKSPACE_FILE,
+} from '@tether/protocol';
+import type { Config } from '../config/schema.ts';
+import { isInside, resolvePath } from '../files/paths.ts';
+import { sizeOf } from '../jobs/output.ts';
+import { sessionsDir, spoolDir } from '../jobs/storage.ts';
+import { Agent, STOPPED } from '../loop/agent.ts';
+import type { Features, Host, TurnEnd } from '../loop/interfaces.ts';
+import { jobTitle } from '../session/projection.ts';
+import { Session, type SessionHome } from '../session/session.ts';
+
+export type Environments = Record<string, Env>;
+
+const KEPT_ENVIRONMENTS = 1000;
+
+/** The set of sessions: which are in memory, and how they come and go. */
+export class Workspace implements Host {
+  private readonly loaded = new Map<string, { agent: Agent; idleMs: number }>();
+  /** Of sessions that are not in memory. */
+  private readonly environments = new Map<string, Env>();
+  stopped = false;
+
+  constructor(
+    readonly places: Places,
+    readonly home: SessionHome,
+    readonly config: Config,
+    readonly features: Features,
+    readonly report: (error: unknown) => void,
+  ) {
+    mkdirSync(spoolDir(places), { recursive: true, mode: 0o700 });
+    const marker = join(places.stateDir, WORKSPACE_FILE);
+    if (sizeOf(marker) === 0) writeFileSync(marker, places.workspace, { mode: 0o600 });
+  }
+
+  get agents(): Agent[] {
+    return [...this.loaded.values()].map(({ agent }) => agent);
+  }
+
+  /** Whether a turn, a job or a pending approval keeps the daemon here. */
+  get occupied(): boolean {
+    return this.agents.some(isNeeded);
+  }
+
+  /** Starting up is recovery. Sessions that are handed an environment carry on by themselves. */
+  recover(environments: Environments): void {
+    for (const [id, env] of Object.entries(environments)) this.environments.set(id, env);
+    for (const id of this.home.index.withOpenItems()) {
+      try {
+        this.agent(id);
+      } catch (error) {
+        this.report(error);
+      }
+    }
+  }
+
+  handOver(): Environments {
+    const inMemory = this.agents.flatMap(({ session, environment }) =>
+      environment ? [[session.id, environment]] : [],
+    );
+    return Object.fromEntries([...this.environments, ...inMemory]);
+  }
+
+  create(settings: Settings): Agent {
+    this.home.log.db.ensureRoom();
+    const { permissions, sandbox } = this.config;
+    const defaults = {
+      cwd: this.places.workspace,
+      mode: 'build',
+      autoApprove: permissions.auto_approve,
+      sandbox: sandbox.mode,
+    } as const;
+    return this.admit(
+      Session.create(randomBytes(6).toString('hex'), this.home, { ...defaults, ...this.checked(settings) }),
+    );
+  }
+
+  configure(id: string, settings: Settings): void {
+    const { session } = this.agent(id);
+    const changes = Object.entries(this.checked(settings)).filter(
+      ([key, value]) => session.state.settings[key as keyof Settings] !== value,
+    );
+    if (changes.length > 0)
+      session.append({ type: 'session/configured', settings: Object.fromEntries(changes) }, { durable: true });
+  }
+
+  /** Loads the session if it is not in memory. */
+  agent(id: string): Agent {
+    const entry = this.loaded.get(id);
+    if (!entry) return this.admit(Session.load(id, this.home));
+    entry.idleMs = 0;
+    return entry.agent;
+  }
+
+  ifLoaded(id: string): Agent | undefined {
+    return this.loaded.get(id)?.agent;
+  }
+
+  async delete(id: string): Promise<void> {
+    this.home.index.head(id);
+    const agent = this.ifLoaded(id);
+    // Input may start another turn while this one stops.
+    while (agent && (agent.running || agent.jobs.running.length > 0 || agent.adopting))
+      await halt(agent, { outcome: 'cancelled' });
+    this.home.log.delete(id);
+    this.loaded.delete(id);
+    this.environments.delete(id);
+    rmSync(join(sessionsDir(this.places), id), { recursive: true, force: true });
+    agent?.session.poke();
+  }
+
+  async stop(): Promise<Result<'daemon/stop'>> {
+    const { agents } = this;
+    const interrupted = agents.filter((agent) => agent.running).map(({ session }) => session.id);
+    const jobs = agents.flatMap(({ session: { id: sessionId, state }, jobs }) => [
+      ...state.unfinishedCalls
+        .filter((call) => call.started && call.effect === 'execute')
+        .map(({ title }) => ({ sessionId, title })),
+      ...jobs.running.map((job) => ({ sessionId, jobId: job.jobId, title: jobTitle(job) })),
+    ]);
+    this.stopped = true;
+    await Promise.all(agents.map((agent) => halt(agent, STOPPED).catch(this.report)));
+    return { stopped: true, interrupted, jobs };
+  }
+
+  /** Counts time in ticks and not by the clock, so that a laptop's sleep is not idleness. */
+  tick(elapsedMs: number): void {
+    for (const [id, entry] of this.loaded) {
+      const { agent } = entry;
+      agent.catchUp();
+      entry.idleMs = isNeeded(agent) || agent.session.awaited ? 0 : entry.idleMs + elapsedMs;
+      if (entry.idleMs < this.config.daemon.unload_after_seconds * 1000) continue;
+      this.loaded.delete(id);
+      if (agent.environment) this.environments.set(id, agent.environment);
+    }
+    for (const id of [...this.environments.keys()].slice(0, -KEPT_ENVIRONMENTS)) this.environments.delete(id);
+  }
+
+  private admit(session: Session): Agent {
+    const agent = new Agent(session, this);
+    agent.useEnvironment(this.environments.get(session.id));
+    this.environments.delete(session.id);
+    this.loaded.set(session.id, { agent, idleMs: 0 });
+    agent.recover();
+    return agent;
+  }
+
+  private checked(settings: Settings): Settings {
+    if (settings.cwd === undefined) return settings;
+    const { workspace } = this.places;
+    const cwd = resolvePath(workspace, homeOf(process.env), settings.cwd);
+    if (!isInside(cwd, workspace) || !statSync(cwd, { throwIfNoEntry: false })?.isDirectory()) {
+      throw new TetherError('INVALID_PARAMS', `cwd must be a folder in ${workspace}, and ${cwd} is not.`);
+    }
+    return { ...settings, cwd };
+  }
+}
+
+function isNeeded(agent: Agent): boolean {
+  return agent.occupied || agent.session.state.pendingApproval !== undefined;
+}
+
+async function halt(agent: Agent, end: TurnEnd): Promise<void> {
+  await agent.stop(end);
+  await Promise.all(agent.jobs.running.map(({ jobId }) => agent.jobs.kill(jobId)));
+}
