@@ -1,0 +1,103 @@
+import type { Client, ItemOf } from '@tether/protocol';
+import type { Command } from 'commander';
+import type { Context } from '../context.ts';
+import { UsageError } from '../exit.ts';
+import { sessionOption } from '../options.ts';
+import { stderr } from '../output.ts';
+import { isBusy, listSessions, openItems, pickSession } from '../sessions.ts';
+
+interface Pending {
+  sessionId: string;
+  approval: ItemOf<'approval'>;
+}
+
+/** The one pending approval that an id prefix and a session leave. */
+async function pickApproval(client: Client, session: string | undefined, prefix = ''): Promise<Pending> {
+  const sessionIds =
+    session === undefined
+      ? (await listSessions(client, { active: true })).map(({ sessionId }) => sessionId)
+      : [await pickSession(client, session)];
+  const pending: Pending[] = [];
+  for (const sessionId of sessionIds) {
+    for (const item of await openItems(client, sessionId)) {
+      if (item.kind === 'approval' && item.status === 'pending' && item.id.startsWith(prefix))
+        pending.push({ sessionId, approval: item });
+    }
+  }
+  const [only, another] = pending;
+  if (!only)
+    throw new UsageError(
+      `No approval${prefix ? ` ${prefix}` : ''} is pending. \`tether ps\` shows what each session waits for.`,
+    );
+  if (!another) return only;
+  const rows = pending.map(({ sessionId, approval }) => `  ${approval.id}  session ${sessionId}  ${approval.title}`);
+  throw new UsageError(['Several approvals are pending. Name one:', ...rows].join('\n'));
+}
+
+export function addControlCommands(program: Command, context: Context): void {
+  program
+    .command('steer')
+    .description('tell a session something before its next step')
+    .argument('<text...>')
+    .addOption(sessionOption())
+    .action(async (words: string[], flags: { session?: string }) => {
+      const client = await context.connect();
+      const sessionId = await pickSession(client, flags.session, isBusy);
+      await client.request('session/steer', { sessionId, text: words.join(' ') });
+      stderr.line(`Sent to session ${sessionId}.`);
+    });
+
+  program
+    .command('cancel')
+    .description("stop a session's turn; nothing is undone")
+    .addOption(sessionOption())
+    .action(async (flags: { session?: string }) => {
+      const client = await context.connect();
+      const sessionId = await pickSession(client, flags.session, isBusy);
+      const { cancelled } = await client.request('session/cancel', { sessionId });
+      stderr.line(
+        cancelled ? `Cancelled the turn of session ${sessionId}.` : `Session ${sessionId} has no turn to cancel.`,
+      );
+    });
+
+  program
+    .command('approve')
+    .description('answer a pending approval')
+    .argument('[id]', 'the approval, when several are pending')
+    .addOption(sessionOption())
+    .option('--deny', 'refuse it')
+    .option('--always', 'remember the answer for this workspace')
+    .option('--feedback <text>', 'tell the model why, or what to do instead')
+    .action(
+      async (
+        id: string | undefined,
+        flags: { session?: string; deny?: boolean; always?: boolean; feedback?: string },
+      ) => {
+        if (flags.deny && flags.always)
+          throw new UsageError(
+            '--always remembers a yes. To refuse something for good, add a deny rule to config.toml.',
+          );
+        const client = await context.connect();
+        const { sessionId, approval } = await pickApproval(client, flags.session, id);
+        await client.request('session/approve', {
+          sessionId,
+          approvalId: approval.id,
+          decision: flags.deny ? 'deny' : 'allow',
+          remember: flags.always ? 'workspace' : undefined,
+          feedback: flags.feedback,
+        });
+        stderr.line(`${flags.deny ? 'Denied' : 'Allowed'}: ${approval.title}`);
+      },
+    );
+
+  program
+    .command('rm')
+    .description('delete a session, ending its turn and jobs')
+    .argument('<id>')
+    .action(async (id: string) => {
+      const client = await context.connect();
+      const sessionId = await pickSession(client, id);
+      await client.request('session/delete', { sessionId });
+      stderr.line(`Deleted session ${sessionId}.`);
+    });
+}

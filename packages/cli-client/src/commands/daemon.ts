@@ -1,0 +1,82 @@
+import { existsSync, readFileSync } from 'node:fs';
+import type { Client } from '@tether/protocol';
+import type { Command } from 'commander';
+import type { Context } from '../context.ts';
+import { jsonOption } from '../options.ts';
+import { ago, stderr, stdout } from '../output.ts';
+
+async function announce(client: Client): Promise<void> {
+  const { pid, workspace } = await client.request('daemon/status', {});
+  stderr.line(`The daemon for ${workspace} is running as process ${pid}.`);
+}
+
+export function addDaemonCommands(program: Command, context: Context): void {
+  const daemon = program.command('daemon').description("manage the workspace's daemon");
+
+  daemon
+    .command('start')
+    .description('start it, unless it runs; other commands do this by themselves')
+    .action(async () => announce(await context.connect()));
+
+  daemon
+    .command('stop')
+    .description('interrupt its turns, end its jobs, and stop it')
+    .action(async () => {
+      const client = await context.connectIfRunning();
+      if (!client) return stderr.line('No daemon is running.');
+      const { interrupted, jobs } = await client.request('daemon/stop', {});
+      await client.closed;
+      for (const { sessionId, jobId = 'a command', title } of jobs)
+        stdout.line(`Ended ${jobId} of session ${sessionId}: ${title}`);
+      for (const id of interrupted)
+        stdout.line(`Interrupted session ${id}. Continue with: tether resume --session ${id}`);
+      stderr.line('The daemon has stopped.');
+    });
+
+  daemon
+    .command('restart')
+    .description('replace it; turns and jobs carry on')
+    .action(async () => {
+      const running = await context.connectIfRunning();
+      if (!running) return announce(await context.connect());
+      const closing = new Promise((resolve) => running.on('daemon/closing', resolve));
+      await running.request('daemon/restart', {});
+      await Promise.race([closing, running.closed]);
+      await announce(running);
+    });
+
+  daemon
+    .command('status')
+    .description('say whether it runs; starts nothing')
+    .addOption(jsonOption())
+    .action(async (flags: { json?: boolean }) => {
+      const status = await (await context.connectIfRunning())?.request('daemon/status', {});
+      const { socket, workspace } = context.places;
+      if (flags.json) stdout.json(status ?? { running: false, pid: null, socket, version: null, workspace });
+      else if (!status) stdout.line(`No daemon is running for ${workspace}.`);
+      else
+        stdout.line(
+          `Tether ${status.version} has served ${workspace} for ${ago(status.startedAt)}, as process ${status.pid}, at ${socket}.`,
+        );
+    });
+
+  daemon
+    .command('logs')
+    .description('print its log of starts, stops and faults')
+    .action(() => {
+      const { daemonLog } = context.places;
+      const files = [`${daemonLog}.1`, daemonLog].filter((path) => existsSync(path));
+      for (const path of files) stdout.data(readFileSync(path, 'utf8'));
+      if (files.length === 0) stderr.line('No daemon has run in this workspace.');
+    });
+
+  program
+    .command('gc')
+    .description('delete stored files that no session refers to')
+    .addOption(jsonOption())
+    .action(async (flags: { json?: boolean }) => {
+      const freed = await (await context.connect()).request('workspace/gc', {});
+      if (flags.json) stdout.json(freed);
+      else stdout.line(`Deleted ${freed.files} files, ${(freed.bytes / 1e6).toFixed(1)} MB.`);
+    });
+}

@@ -1,0 +1,132 @@
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { type Client, type Item, messageOf, type SessionSummary, WORKSPACE_FILE } from '@tether/protocol';
+import { type Command, Option } from 'commander';
+import type { Context } from '../context.ts';
+import { jsonOption, sessionOption } from '../options.ts';
+import { ago, stderr, stdout } from '../output.ts';
+import { Printer } from '../printer.ts';
+import { listSessions, pickSession } from '../sessions.ts';
+
+type Row = SessionSummary & { workspace?: string };
+
+function clipped(text: string, length: number): string {
+  return text.length > length ? `${text.slice(0, length - 1).toWellFormed()}…` : text;
+}
+
+function printSessions(sessions: Row[]): void {
+  const row = ({ sessionId, status, outcome, turn, promptedAt, createdAt, title = '', activity }: Row): string[] => [
+    sessionId,
+    status === 'idle' && outcome && outcome !== 'completed' ? `idle (${outcome})` : status,
+    String(turn),
+    ago(promptedAt ?? createdAt),
+    clipped(title, 50) + (activity ? ` → ${clipped(activity, 100)}` : ''),
+  ];
+  if (sessions.length > 0) stdout.table([['SESSION', 'STATUS', 'TURNS', 'AGE', 'TASK'], ...sessions.map(row)]);
+  else stderr.line('No sessions yet. Start one with `tether run`.');
+}
+
+/** Asks each workspace's daemon. One that is started only to answer is stopped again, unless it finds work to look after. */
+async function everyWorkspace(context: Context): Promise<Row[]> {
+  const dir = join(context.places.stateRoot, 'workspaces');
+  const rows: Row[] = [];
+  for (const name of existsSync(dir) ? readdirSync(dir) : []) {
+    const marker = join(dir, name, WORKSPACE_FILE);
+    const workspace = existsSync(marker) ? readFileSync(marker, 'utf8') : undefined;
+    if (!workspace || !existsSync(workspace)) continue;
+    try {
+      const running = await context.connectIfRunning({ workspace });
+      const client = running ?? (await context.connect({ workspace }));
+      rows.push(...(await listSessions(client)).map((session) => ({ ...session, workspace })));
+      if (!running) await client.request('daemon/stop', { ifIdle: true });
+      client.close();
+    } catch (error) {
+      stderr.line(`${workspace}: ${messageOf(error)}`, 'yellow');
+    }
+  }
+  return rows;
+}
+
+/** Every item, oldest first, and the `seq` that later events follow. */
+async function wholeView(client: Client, sessionId: string): Promise<{ seq: number; items: Item[] }> {
+  const latest = await client.request('session/snapshot', { sessionId, limit: 1000 });
+  const items = new Map(latest.items.map((item) => [item.id, item]));
+  for (let { before } = latest; before !== undefined; ) {
+    const page = await client.request('session/snapshot', { sessionId, before, limit: 1000 });
+    for (const item of page.items) if (item.order < before && !items.has(item.id)) items.set(item.id, item);
+    before = page.before;
+  }
+  return { seq: latest.seq, items: [...items.values()].sort((a, b) => a.order - b.order) };
+}
+
+export function addInspectCommands(program: Command, context: Context): void {
+  program
+    .command('ps')
+    .description('list sessions, and what each is doing or waiting for')
+    .option('-a, --all', 'in every workspace')
+    .addOption(jsonOption())
+    .action(async (flags: { all?: boolean; json?: boolean }) => {
+      const sessions: Row[] = flags.all ? await everyWorkspace(context) : await listSessions(await context.connect());
+      if (flags.json) return stdout.json(sessions);
+      if (!flags.all || sessions.length === 0) return printSessions(sessions);
+      for (const workspace of new Set(sessions.map((session) => session.workspace))) {
+        stdout.line(`${workspace}`, 'bold');
+        printSessions(sessions.filter((session) => session.workspace === workspace));
+      }
+    });
+
+  program
+    .command('log')
+    .description("print a session's transcript")
+    .addOption(sessionOption())
+    .option('-f, --follow', 'go on printing as it happens, until interrupted')
+    .option('--json', 'print one event a line')
+    .action(async (flags: { session?: string; follow?: boolean; json?: boolean }) => {
+      const client = await context.connect();
+      const sessionId = await pickSession(client, flags.session);
+      const printer = new Printer(stdout);
+      const { seq, items } = flags.json ? { seq: 0, items: [] } : await wholeView(client, sessionId);
+      for (const item of items) {
+        printer.item(item);
+        if (item.kind === 'user' && item.status === 'queued') printer.line(`(queued) ${item.text}`, 'dim');
+      }
+      if (!flags.follow && !flags.json) return;
+
+      let last = Number.POSITIVE_INFINITY;
+      client.on('session/delta', (delta) => printer.delta(delta));
+      client.on('session/event', (event) => {
+        if (flags.json) stdout.json(event);
+        else printer.event(event);
+        if (event.seq >= last) client.close();
+      });
+      const subscribed = await client.request('session/subscribe', { sessionId, afterSeq: seq, deltas: !flags.json });
+      if (!flags.follow) last = subscribed.seq;
+      const reason = await client.closed;
+      if (reason) throw reason;
+    });
+
+  program
+    .command('export')
+    .description("print a session's whole transcript, with nothing cut")
+    .addOption(sessionOption())
+    .addOption(
+      new Option('--format <format>', 'Markdown, or one item a line')
+        .choices(['markdown', 'jsonl'])
+        .default('markdown'),
+    )
+    .option('--json', 'the same as --format jsonl')
+    .action(async (flags: { session?: string; format: 'markdown' | 'jsonl'; json?: boolean }) => {
+      const client = await context.connect();
+      const sessionId = await pickSession(client, flags.session);
+      let cursor: string | undefined;
+      do {
+        const page = await client.request('session/export', {
+          sessionId,
+          format: flags.json ? 'jsonl' : flags.format,
+          cursor,
+        });
+        stdout.data(page.text);
+        cursor = page.cursor;
+      } while (cursor);
+    });
+}

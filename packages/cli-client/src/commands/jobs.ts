@@ -1,0 +1,89 @@
+import type { Client, ItemOf } from '@tether/protocol';
+import type { Command } from 'commander';
+import type { Context } from '../context.ts';
+import { UsageError } from '../exit.ts';
+import { jsonOption, sessionOption } from '../options.ts';
+import { ago, stderr, stdout } from '../output.ts';
+import { pickSession } from '../sessions.ts';
+
+type Job = ItemOf<'job'> & { sessionId: string };
+interface Flags {
+  session?: string;
+  json?: boolean;
+}
+
+async function listJobs(client: Client, sessionId: string): Promise<Job[]> {
+  const jobs: Job[] = [];
+  let cursor: string | undefined;
+  do {
+    const page = await client.request('job/list', { sessionId, cursor });
+    jobs.push(...page.jobs.map((job) => ({ sessionId, ...job })));
+    cursor = page.cursor;
+  } while (cursor);
+  return jobs;
+}
+
+/** A session's jobs and, unless one was named, whatever still runs in the others: nothing runs unlisted. */
+async function visibleJobs(client: Client, session: string | undefined): Promise<Job[]> {
+  const own = await pickSession(client, session);
+  const jobs = await listJobs(client, own);
+  if (session !== undefined) return jobs;
+  const { sessions } = await client.request('session/list', { withJobs: true, limit: 1000 });
+  for (const { sessionId } of sessions.filter(({ sessionId }) => sessionId !== own)) {
+    jobs.push(...(await listJobs(client, sessionId)).filter((job) => job.status === 'running'));
+  }
+  return jobs;
+}
+
+/** The jobs that an id could mean: those of that id that still run or, if none does, the one that ended. */
+async function candidates(client: Client, id: string, session: string | undefined): Promise<[Job, ...Job[]]> {
+  const named = (await visibleJobs(client, session)).filter((job) => job.id === id || job.id === `job-${id}`);
+  const running = named.filter((job) => job.status === 'running');
+  const [first, ...rest] = running.length > 0 ? running : named;
+  if (!first) throw new UsageError(`There is no job ${id}. \`tether jobs\` lists them.`);
+  return [first, ...rest];
+}
+
+export function addJobCommands(program: Command, context: Context): void {
+  const jobs = program
+    .command('jobs')
+    .description('list background jobs')
+    .addOption(sessionOption())
+    .addOption(jsonOption());
+
+  jobs.action(async (flags: Flags) => {
+    const all = await visibleJobs(await context.connect(), flags.session);
+    const status = (job: Job): string => (job.exitCode === undefined ? job.status : `${job.status} (${job.exitCode})`);
+    const rows = all.map((job) => [job.id, job.sessionId, status(job), ago(job.startedAt), job.title]);
+    if (flags.json) stdout.json(all);
+    else if (all.length === 0) stderr.line('No jobs.');
+    else stdout.table([['JOB', 'SESSION', 'STATUS', 'AGE', 'COMMAND'], ...rows]);
+  });
+
+  jobs
+    .command('output')
+    .description("print a job's output so far")
+    .argument('<id>')
+    .action(async (id: string) => {
+      const client = await context.connect();
+      const [{ sessionId, id: jobId }] = await candidates(client, id, jobs.opts<Flags>().session);
+      for (let page = { offset: 0, more: true, text: '' }; page.more; stdout.data(page.text)) {
+        page = await client.request('job/output', { sessionId, jobId, offset: page.offset });
+      }
+    });
+
+  jobs
+    .command('kill')
+    .description('end a job and every process that it started')
+    .argument('<id>')
+    .action(async (id: string) => {
+      const client = await context.connect();
+      const found = await candidates(client, id, jobs.opts<Flags>().session);
+      if (found.length > 1) {
+        const rows = found.map(({ sessionId, title }) => `  ${sessionId}  ${title}`);
+        throw new UsageError([`Several sessions run a ${found[0].id}. Name one with --session:`, ...rows].join('\n'));
+      }
+      const { job } = await client.request('job/kill', { sessionId: found[0].sessionId, jobId: found[0].id });
+      stderr.line(`${job.id} ${job.status}: ${job.title}`);
+    });
+}

@@ -1,0 +1,123 @@
+import type { Client } from '@tether/protocol';
+import { LIMITS, MiB, TetherError } from '@tether/protocol';
+import type { Command } from 'commander';
+import type { Context } from '../context.ts';
+import { exitCodeOfOutcome, UsageError } from '../exit.ts';
+import { Follower, type FollowOptions, printAnswer } from '../follower.ts';
+import {
+  jsonOption,
+  type SessionFlags,
+  sessionOption,
+  settingsOf,
+  wholeNumber,
+  withFollowFlags,
+  withSessionFlags,
+} from '../options.ts';
+import { stdout } from '../output.ts';
+import { pickSession } from '../sessions.ts';
+
+interface ResumeFlags extends FollowOptions {
+  session?: string;
+  detach?: boolean;
+}
+type RunFlags = ResumeFlags & SessionFlags & { continue?: boolean };
+
+async function readStdin(): Promise<string> {
+  const chunks: Buffer[] = [];
+  let bytes = 0;
+  for await (const chunk of process.stdin) {
+    bytes += chunk.length;
+    if (bytes > LIMITS.promptBytes)
+      throw new UsageError(`Stdin is over ${LIMITS.promptBytes / MiB} MiB. Put it in a file, and name the file.`);
+    chunks.push(chunk);
+  }
+  return new TextDecoder().decode(Buffer.concat(chunks));
+}
+
+async function promptOf(words: string[]): Promise<string> {
+  const typed = words.filter((word, index) => word !== '-' || index < words.length - 1).join(' ');
+  const text = [typed, words.at(-1) === '-' ? await readStdin() : ''].filter((part) => part.trim()).join('\n\n');
+  if (!text) throw new UsageError('The prompt is empty. Say what to do: tether run "Fix the failing test"');
+  return text;
+}
+
+/** Sets work going in a session, then follows it or leaves it. */
+async function launch(
+  client: Client,
+  sessionId: string,
+  isNew: boolean,
+  flags: ResumeFlags,
+  start: () => Promise<{ inputId?: string }>,
+): Promise<void> {
+  if (flags.detach) {
+    const started = await start();
+    if (flags.json) stdout.json({ sessionId, ...started });
+    else stdout.line(sessionId);
+    return;
+  }
+  const from = isNew ? { seq: 0, items: [] } : await client.request('session/snapshot', { sessionId, limit: 1 });
+  process.exitCode = await new Follower(client, sessionId, from, flags).follow(start);
+}
+
+function checkDetach({ detach, onAsk }: ResumeFlags): void {
+  if (detach && onAsk && onAsk !== 'wait')
+    throw new UsageError(`--on-ask ${onAsk} needs a client that stays. With --detach, approvals wait.`);
+}
+
+export function addRunCommands(program: Command, context: Context): void {
+  withFollowFlags(withSessionFlags(program.command('run')))
+    .description('give the agent a task, and print its answer')
+    .argument('<prompt...>', 'the task; a final - appends stdin')
+    .option('-c, --continue', 'go on in the session last prompted')
+    .option('-s, --session <id>', 'go on in this session')
+    .action(async (words: string[], flags: RunFlags) => {
+      checkDetach(flags);
+      const text = await promptOf(words);
+      const client = await context.connect();
+      const isNew = !flags.continue && flags.session === undefined;
+      const sessionId = isNew
+        ? (await client.request('session/create', { ...settingsOf(flags), cwd: context.folder })).sessionId
+        : await pickSession(client, flags.session);
+      if (!isNew) await client.request('session/configure', { sessionId, ...settingsOf(flags) });
+      await launch(client, sessionId, isNew, flags, () =>
+        client.request('session/prompt', { sessionId, text }).catch(async (error) => {
+          // A refused prompt leaves no empty session behind.
+          if (isNew && TetherError.codeOf(error) !== 'DAEMON_UNAVAILABLE')
+            await client.request('session/delete', { sessionId });
+          throw error;
+        }),
+      );
+    });
+
+  withFollowFlags(withSessionFlags(program.command('resume')))
+    .description('continue an interrupted or failed turn, and follow it')
+    .addOption(sessionOption())
+    .action(async (flags: ResumeFlags & SessionFlags) => {
+      checkDetach(flags);
+      const client = await context.connect();
+      const sessionId = await pickSession(client, flags.session, ({ status }) => status === 'interrupted');
+      await client.request('session/configure', { sessionId, ...settingsOf(flags) });
+      await launch(client, sessionId, false, flags, () => client.request('session/resume', { sessionId }));
+    });
+
+  program
+    .command('wait')
+    .description('wait until a session has settled, and print its answer')
+    .addOption(sessionOption())
+    .option('--attention', 'also return when an approval is pending')
+    .option('--timeout <seconds>', 'give up after this long', wholeNumber)
+    .addOption(jsonOption())
+    .action(async (flags: { session?: string; attention?: boolean; timeout?: number; json?: boolean }) => {
+      const client = await context.connect();
+      const sessionId = await pickSession(client, flags.session);
+      const until = flags.attention ? 'attention' : 'settled';
+      const result = await client.request('session/wait', {
+        sessionId,
+        until,
+        timeoutMs: flags.timeout && flags.timeout * 1000,
+      });
+      if (flags.json) stdout.json({ sessionId, ...result });
+      else printAnswer(result, sessionId);
+      process.exitCode = exitCodeOfOutcome(result.outcome);
+    });
+}

@@ -1,0 +1,118 @@
+import { type Client, isOpen, type Result, type SessionEvent, type Snapshot } from '@tether/protocol';
+import { Asker, type OnAsk } from './asker.ts';
+import { EXIT, exitCodeOfOutcome } from './exit.ts';
+import { stderr, stdout } from './output.ts';
+import { Printer } from './printer.ts';
+
+export interface FollowOptions {
+  onAsk?: OnAsk;
+  json?: boolean;
+  keepJobs?: boolean;
+}
+
+/** Stays with a session's work on behalf of a headless command: shows progress, deals with approvals, gives the result. */
+export class Follower {
+  private readonly printer?: Printer;
+  private readonly asker: Asker;
+  /** Jobs that began while following, and still run. */
+  private readonly jobs = new Set<string>();
+  private seq: number;
+  private onProgress?: () => void;
+
+  constructor(
+    private readonly client: Client,
+    private readonly sessionId: string,
+    private readonly from: Pick<Snapshot, 'seq' | 'items'>,
+    private readonly options: FollowOptions,
+  ) {
+    const policy = options.onAsk ?? (process.stdin.isTTY && stderr.isTerminal ? 'prompt' : 'deny');
+    this.printer = options.json ? undefined : new Printer(stderr, { progress: true });
+    this.asker = new Asker(client, sessionId, policy, this.printer);
+    this.seq = from.seq;
+  }
+
+  /** `start` sets the work going, and gives the input to wait for if there is one. Returns the exit code. */
+  async follow(start: () => Promise<{ inputId?: string }>): Promise<number> {
+    const { client, sessionId, printer } = this;
+    client.on('session/event', (event) => this.see(event));
+    client.on('session/delta', (delta) => printer?.delta(delta));
+    const deltas = printer !== undefined && stderr.isTerminal;
+    const started = Promise.all([
+      client.request('session/subscribe', { sessionId, afterSeq: this.seq, deltas }),
+      start(),
+    ]);
+    process.once('SIGINT', () => {
+      process.once('SIGINT', () => process.exit(EXIT.cancelled));
+      started.then(() => client.request('session/cancel', { sessionId })).catch(() => {});
+    });
+    const [, { inputId }] = await started;
+    for (const item of this.from.items.filter(isOpen)) {
+      printer?.item(item);
+      if (item.kind === 'approval') this.asker.notice(item);
+    }
+
+    const own = await client.request('session/wait', { sessionId, inputId });
+    const settled = own.outcome === 'completed' && inputId ? await client.request('session/wait', { sessionId }) : own;
+    await this.caughtUpTo(settled.seq);
+    this.asker.close();
+    if (own.outcome !== 'interrupted') await this.endJobs();
+    this.report(own);
+    return exitCodeOfOutcome(own.outcome);
+  }
+
+  private see(event: SessionEvent): void {
+    this.seq = event.seq;
+    if (this.options.json) stdout.json(event);
+    this.printer?.event(event);
+    for (const item of event.items ?? []) {
+      if (item.kind === 'approval') this.asker.notice(item);
+      if (item.kind === 'job' && isOpen(item)) this.jobs.add(item.id);
+      else this.jobs.delete(item.id);
+    }
+    this.onProgress?.();
+  }
+
+  private async caughtUpTo(seq: number): Promise<void> {
+    const reached = new Promise<void>((resolve) => {
+      this.onProgress = () => this.seq >= seq && resolve();
+      this.onProgress();
+    });
+    await Promise.race([reached, this.client.closed]);
+  }
+
+  private async endJobs(): Promise<void> {
+    const { client, sessionId, jobs } = this;
+    if (jobs.size === 0) return;
+    if (this.options.keepJobs)
+      this.printer?.line(`Still running: ${[...jobs].join(', ')}. See \`tether jobs\`.`, 'dim');
+    else await Promise.all([...jobs].map((jobId) => client.request('job/kill', { sessionId, jobId })));
+  }
+
+  private report(result: Result<'session/wait'>): void {
+    const { sessionId, printer } = this;
+    if (!printer) {
+      stdout.json({ type: 'result', sessionId, ...result });
+      return;
+    }
+    printer.endLine();
+    // On one terminal the answer has just been streamed, and would stand there twice.
+    printAnswer(printer.endsWithReply && stdout.isTerminal ? { ...result, text: '' } : result, sessionId);
+    if (this.asker.unattendedDenials > 0) {
+      stderr.line('Some calls were denied because nobody could be asked. See --on-ask and --auto-approve.', 'yellow');
+    }
+  }
+}
+
+/** The answer alone on stdout, and on stderr why there is none. */
+export function printAnswer({ outcome, text, reason }: Result<'session/wait'>, sessionId: string): void {
+  if (text && (outcome === 'completed' || outcome === 'limit')) stdout.data(text.endsWith('\n') ? text : `${text}\n`);
+  if (outcome === 'completed') return;
+  const why = {
+    cancelled: 'Cancelled.',
+    timeout: 'The session is still at work.',
+    waiting: `Waiting for approval: ${reason}`,
+  };
+  stderr.line(why[outcome as keyof typeof why] ?? reason ?? outcome, outcome === 'error' ? 'red' : 'yellow');
+  if (outcome === 'error' || outcome === 'interrupted')
+    stderr.line(`Nothing is lost. Continue with: tether resume --session ${sessionId}`);
+}

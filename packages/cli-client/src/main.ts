@@ -1,0 +1,47 @@
+#!/usr/bin/env node
+import { messageOf, VERSION } from '@tether/protocol';
+import { Command, CommanderError } from 'commander';
+import { addControlCommands } from './commands/control.ts';
+import { addDaemonCommands } from './commands/daemon.ts';
+import { addInspectCommands } from './commands/inspect.ts';
+import { addJobCommands } from './commands/jobs.ts';
+import { addRpcCommand } from './commands/rpc.ts';
+import { addRunCommands } from './commands/run.ts';
+import { Context } from './context.ts';
+import { EXIT, exitCodeOfError } from './exit.ts';
+import { stderr } from './output.ts';
+
+const context = new Context();
+const program = new Command('tether')
+  .description('A coding agent that keeps working when you leave.')
+  .version(VERSION)
+  .option('-C <dir>', 'start in this folder')
+  .on('option:C', (dir: string) => context.changeFolder(dir))
+  .configureHelp({ showGlobalOptions: true })
+  .exitOverride();
+
+for (const add of [
+  addRunCommands,
+  addInspectCommands,
+  addControlCommands,
+  addJobCommands,
+  addDaemonCommands,
+  addRpcCommand,
+]) {
+  add(program, context);
+}
+
+// A reader that leaves, as `head` does, is a hang-up: this client goes, and the work goes on.
+for (const stream of [process.stdout, process.stderr])
+  stream.on('error', () => process.exit(process.exitCode ?? EXIT.ok));
+
+program
+  .parseAsync()
+  .catch((error: unknown) => {
+    if (error instanceof CommanderError) process.exitCode = error.exitCode === 0 ? EXIT.ok : EXIT.usage;
+    else {
+      stderr.line(messageOf(error), 'red');
+      process.exitCode = exitCodeOfError(error);
+    }
+  })
+  .finally(() => context.close());

@@ -1,0 +1,71 @@
+import { once } from 'node:events';
+
+// Control characters, and those that reorder or hide what stands around them.
+// biome-ignore lint/suspicious/noControlCharactersInRegex: they are what it looks for
+const UNSAFE = /[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]/g;
+
+/** Text from a model, a file or a command, made unable to drive a terminal. Nothing is hidden: it is spelt out. */
+export function inert(text: string): string {
+  return text.replaceAll('\r\n', '\n').replace(UNSAFE, (character) => {
+    const code = character.charCodeAt(0);
+    return code < 0x20 ? `^${String.fromCharCode(code + 0x40)}` : `\\u${code.toString(16).padStart(4, '0')}`;
+  });
+}
+
+const STYLES = { bold: 1, dim: 2, red: 31, green: 32, yellow: 33 } as const;
+export type Style = keyof typeof STYLES;
+
+/** A stream that outside text can be written to safely. */
+export class Output {
+  constructor(private readonly stream: NodeJS.WriteStream) {}
+
+  get isTerminal(): boolean {
+    return this.stream.isTTY === true;
+  }
+
+  write(text: string, style?: Style): void {
+    const styled = style && this.isTerminal && this.stream.hasColors();
+    this.stream.write(styled ? `\x1b[${STYLES[style]}m${inert(text)}\x1b[0m` : inert(text));
+  }
+
+  line(text: string, style?: Style): void {
+    this.write(`${text}\n`, style);
+  }
+
+  /** A result that a program may be reading: exact in a pipe or a file, and inert on a terminal. */
+  data(text: string): void {
+    this.stream.write(this.isTerminal ? inert(text) : text);
+  }
+
+  json(value: unknown): void {
+    // Spelt as escapes, the text is inert and still the same JSON.
+    this.stream.write(`${inert(JSON.stringify(value))}\n`);
+  }
+
+  /** Rows in aligned columns. The last column is left as long as it is. */
+  table(rows: string[][]): void {
+    const widths = rows.reduce<number[]>((most, row) => row.map((cell, i) => Math.max(cell.length, most[i] ?? 0)), []);
+    for (const row of rows)
+      this.line(
+        row
+          .map((cell, i) => cell.padEnd(widths[i] ?? 0))
+          .join('  ')
+          .trimEnd(),
+      );
+  }
+
+  /** While the reader is behind, a promise that resolves when it has caught up. */
+  congestion(): Promise<void> | undefined {
+    return this.stream.writableNeedDrain ? once(this.stream, 'drain').then(() => {}) : undefined;
+  }
+}
+
+export const stdout = new Output(process.stdout);
+export const stderr = new Output(process.stderr);
+
+export function ago(time: number): string {
+  const seconds = Math.max(0, Math.round((Date.now() - time) / 1000));
+  if (seconds < 120) return `${seconds}s`;
+  if (seconds < 7200) return `${Math.round(seconds / 60)}m`;
+  return seconds < 172_800 ? `${Math.round(seconds / 3600)}h` : `${Math.round(seconds / 86_400)}d`;
+}

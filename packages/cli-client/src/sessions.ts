@@ -1,0 +1,56 @@
+import { type Client, type Item, type Params, type SessionSummary, TetherError } from '@tether/protocol';
+import { UsageError } from './exit.ts';
+
+export async function listSessions(client: Client, filter: Params<'session/list'> = {}): Promise<SessionSummary[]> {
+  const all: SessionSummary[] = [];
+  let cursor: string | undefined;
+  do {
+    const page = await client.request('session/list', { ...filter, cursor, limit: 1000 });
+    all.push(...page.sessions);
+    cursor = page.cursor;
+  } while (cursor);
+  return all;
+}
+
+function ambiguous(sessions: SessionSummary[]): UsageError {
+  const rows = sessions.slice(0, 20).map(({ sessionId, status, title }) => `  ${sessionId}  ${status}  ${title ?? ''}`);
+  return new UsageError(['Several sessions could be meant. Name one with --session:', ...rows].join('\n'));
+}
+
+/**
+ * The session that an id or a prefix names. Without one it is the only session that `fits` the command, if it changes
+ * something, and otherwise the one that a human last prompted.
+ */
+export async function pickSession(
+  client: Client,
+  prefix: string | undefined,
+  fits?: (session: SessionSummary) => boolean,
+): Promise<string> {
+  if (prefix === '') throw new UsageError('The session id is empty. `tether ps` lists the sessions.');
+  const candidates =
+    prefix !== undefined
+      ? (await client.request('session/list', { prefix, limit: 20 })).sessions
+      : fits
+        ? (await listSessions(client, { active: true })).filter(fits)
+        : [];
+  if (candidates.length > 1) throw ambiguous(candidates);
+  const [session] =
+    candidates.length > 0 || prefix !== undefined
+      ? candidates
+      : (await client.request('session/list', { sort: 'prompted', limit: 1 })).sessions;
+  if (session) return session.sessionId;
+  throw new TetherError(
+    'SESSION_NOT_FOUND',
+    prefix === undefined
+      ? 'This workspace has no session yet. Start one with `tether run`.'
+      : `There is no session ${prefix}. \`tether ps\` lists them.`,
+  );
+}
+
+export function isBusy({ status }: SessionSummary): boolean {
+  return status === 'running' || status === 'waiting';
+}
+
+export async function openItems(client: Client, sessionId: string): Promise<Item[]> {
+  return (await client.request('session/snapshot', { sessionId, limit: 1 })).items;
+}
