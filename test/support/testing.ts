@@ -1,0 +1,35 @@
+import { expect, onTestFinished } from 'vitest';
+import { World } from './world.ts';
+
+/** A world that is closed, and checked, when the test ends. */
+export async function world(options) {
+  const created = await World.create(options);
+  onTestFinished(() => created.close());
+  return created;
+}
+
+/** Skips a test, loudly, when the machine lacks something. In CI that is a failure. */
+export function needs(context, present, what) {
+  if (present) return;
+  if (process.env.CI) throw new Error(`CI must provide ${what}.`);
+  console.warn(`SKIPPED "${context.task.name}": it needs ${what}.`);
+  context.skip();
+}
+
+export function expectGrowing(requests) {
+  for (const [index, request] of requests.slice(1).entries()) {
+    expect(request.prompt.startsWith(requests[index].prompt), `request ${index + 2} extends the one before`).toBe(true);
+  }
+}
+
+/** A step that holds its reply until the test releases it. */
+export function held(step) {
+  let release;
+  const released = new Promise((resolve) => {
+    release = resolve;
+  });
+  return Object.assign(() => released.then(() => step), { release });
+}
+
+/** Flags for a `tether run` in which nothing asks and nothing is confined. */
+export const FREE = ['--auto-approve', 'all', '--sandbox', 'off'];
