@@ -52,6 +52,14 @@ export class Handle {
     return approval;
   }
 
+  denyEverything() {
+    this.client.on('session/event', ({ items = [] }) => {
+      for (const { id, kind, status } of items)
+        if (kind === 'approval' && status === 'pending')
+          void this.call('session/approve', { approvalId: id, decision: 'deny' });
+    });
+  }
+
   async prompt(text = 'Go.') {
     return (await this.call('session/prompt', { text })).inputId;
   }

@@ -1,3 +1,4 @@
+import { spawnSync } from 'node:child_process';
 import { expect, onTestFinished } from 'vitest';
 import { World } from './world.ts';
 
@@ -7,6 +8,8 @@ export async function world(options) {
   onTestFinished(() => created.close());
   return created;
 }
+
+export const succeeds = (program, args) => spawnSync(program, args, { stdio: 'ignore' }).status === 0;
 
 /** Skips a test, loudly, when the machine lacks something. In CI that is a failure. */
 export function needs(context, present, what) {

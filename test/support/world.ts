@@ -8,13 +8,15 @@ import {
   readFileSync,
   realpathSync,
   rmSync,
+  statSync,
   writeFileSync,
 } from 'node:fs';
 import { writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { connect, placesOf } from '@tether/protocol';
+import { connect, isOpen, placesOf, View } from '@tether/protocol';
+import Database from 'better-sqlite3';
 import { stringify } from 'smol-toml';
 import { Handle } from './handle.ts';
 import { ScriptedModel } from './scripted-model.ts';
@@ -94,6 +96,56 @@ export class World {
 
   has(name) {
     return existsSync(this.path(name));
+  }
+
+  /** Every file in the workspace's state folder. */
+  stored() {
+    return readdirSync(this.places.stateDir, { recursive: true })
+      .map((name) => ({ name, path: join(this.places.stateDir, name) }))
+      .filter(({ path }) => statSync(path).isFile())
+      .map((file) => ({ ...file, bytes: readFileSync(file.path) }));
+  }
+
+  /** Works on the store while no daemon runs. */
+  database(work) {
+    const db = new Database(join(this.places.stateDir, 'log.db'));
+    try {
+      return work(db);
+    } finally {
+      db.close();
+    }
+  }
+
+  /** Leaves the only session's store as a crash just after event `seq` would have. */
+  cutLogAfter(events, seq) {
+    const view = new View();
+    const last = new Map();
+    for (const event of events.slice(0, seq)) {
+      view.apply(event);
+      for (const item of event.items ?? []) last.set(item.id, event.seq);
+    }
+    this.database((db) => {
+      db.prepare('DELETE FROM events WHERE seq > ?').run(seq);
+      db.prepare('DELETE FROM items WHERE first > ?').run(seq);
+      db.prepare('UPDATE sessions SET seq = ?, status = ?, state = ?').run(
+        seq,
+        view.state.status,
+        JSON.stringify(view.state),
+      );
+      for (const item of view.ordered())
+        db.prepare('UPDATE items SET open = ?, last = ? WHERE id = ?').run(
+          Number(isOpen(item)),
+          last.get(item.id),
+          item.id,
+        );
+    });
+  }
+
+  /** The address of a model server that has been shut down. */
+  async closedUrl() {
+    const model = await ScriptedModel.start();
+    model.close();
+    return model.url;
   }
 
   git(...args) {

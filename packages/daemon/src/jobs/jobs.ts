@@ -1,3 +1,4 @@
+import { unlink } from 'node:fs';
 import { join } from 'node:path';
 import { KiB, type Places, TetherError } from '@tether/protocol';
 import { displayPath } from '../files/paths.ts';
@@ -110,6 +111,12 @@ export class Jobs {
     if (inputId && inbox.queue.has(inputId)) this.session.append({ type: 'input/withdrawn', inputId });
   }
 
+  /** Deletes a call's spool, once the log holds all that is wanted of it. */
+  release(callId: string): void {
+    if (this.running.some((job) => job.call === callId)) return;
+    for (const suffix of ['.out', '.exit']) unlink(this.placeOf(callId).spool + suffix, () => {});
+  }
+
   /** Shows the end of a command's output on an item, for as long as anyone watches. Returns a function that stops it. */
   stream(command: Command, itemId: string): () => void {
     const { live, home, id } = this.session;
@@ -172,6 +179,7 @@ export class Jobs {
     }
     this.session.append({ type: 'job/ended', jobId, status, exitCode });
     this.live.delete(jobId);
+    this.release(call);
     this.owner.wake();
   }
 

@@ -192,6 +192,7 @@ export function finish(scope: CallScope, result: CallResult, guards?: Guards): v
   const { session, call } = scope;
   withdrawApproval(session, call);
   session.append({ type: 'call/finished', call: call.itemId, ...result, text: bounded(result.text, scope) });
+  if (call.effect === 'execute') scope.jobs.release(call.itemId);
   guards?.record(call, result);
   if (result.code === 'DISK_FULL')
     throw new TetherError('DISK_FULL', `The disk was too full for: ${call.title}. Free some space.`);

@@ -175,10 +175,13 @@ export class Daemon {
   /** Turns that still run are simply left: the next daemon takes them up from the log. */
   private async exit(reason: 'stop' | 'restart', handOver?: () => Promise<void>): Promise<never> {
     try {
+      const { db } = this.workspace.home.log;
       this.listener.close();
+      // Whoever asked for the stop may copy the state folder as soon as its connection ends.
+      if (reason === 'stop') db.close();
       await Promise.all([...this.hub.peers].map((peer) => peer.dismiss(reason)));
       await handOver?.();
-      this.workspace.home.log.db.close();
+      db.close();
     } catch (error) {
       this.log.report(error);
     }

@@ -1,0 +1,43 @@
+import { copyFileSync, mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import Database from 'better-sqlite3';
+import { expect, onTestFinished, test } from 'vitest';
+import { MIGRATIONS, openDatabase } from './migrations.ts';
+
+const FIXTURE = join(import.meta.dirname, '../../../../test/fixtures/format-1/log.db');
+
+function storedCopy() {
+  const dir = mkdtempSync(join(tmpdir(), 'tether-test-'));
+  onTestFinished(() => rmSync(dir, { recursive: true }));
+  copyFileSync(FIXTURE, join(dir, 'log.db'));
+  return join(dir, 'log.db');
+}
+
+function contents(db) {
+  const found = {
+    format: db.pragma('user_version', { simple: true }),
+    events: db.prepare('SELECT * FROM events').all(),
+  };
+  db.close();
+  return found;
+}
+
+test('a migration takes a backup first', () => {
+  const path = storedCopy();
+  const before = contents(new Database(path));
+  const after = contents(openDatabase(path, [...MIGRATIONS, (db) => db.exec('ALTER TABLE events ADD extra')]));
+  expect(before.events.length).toBeGreaterThan(10);
+  expect(after).toEqual({
+    format: MIGRATIONS.length + 1,
+    events: before.events.map((row) => ({ ...row, extra: null })),
+  });
+  expect(contents(new Database(`${path}.format-1.bak`))).toEqual(before);
+});
+
+test('a migration that fails changes nothing', () => {
+  const path = storedCopy();
+  const before = contents(new Database(path));
+  expect(() => openDatabase(path, [...MIGRATIONS, (db) => db.exec('DELETE FROM events; nonsense')])).toThrow();
+  expect(contents(new Database(path))).toEqual(before);
+});
