@@ -53,6 +53,24 @@ test('Ctrl-C cancels, and a hang-up only detaches', async () => {
   expect((await w.tether('wait')).stdout).toBe('finished\n');
 });
 
+test('a run that queues behind another turn leaves its approval, its jobs and the turn itself alone', async () => {
+  const w = await world();
+  const session = await w.session({ autoApprove: 'none' });
+  w.model.play(bash('sleep 600 > out', { run_in_background: true }));
+  await session.prompt();
+  await session.approval();
+  const abandoned = w.spawn(['run', '--continue', 'Never mind.']);
+  await abandoned.printed(/tether approve/);
+  abandoned.kill('SIGINT');
+  expect((await abandoned.done).code).toBe(130);
+  const queued = w.spawn(['run', '--continue', 'Next.']);
+  await queued.printed(/tether approve/);
+  await session.answer('allow');
+  expect((await queued.done).code).toBe(0);
+  expect(await w.json('jobs')).toMatchObject([{ status: 'running' }]);
+  expect(w.model.last.prompt).not.toContain('Never mind');
+});
+
 test('with nobody to ask, run denies and says so', async () => {
   const w = await world();
   w.model.play(write('f', 'x'));

@@ -1,3 +1,4 @@
+import { once } from 'node:events';
 import { openSync } from 'node:fs';
 import { createInterface } from 'node:readline/promises';
 import { ReadStream } from 'node:tty';
@@ -26,10 +27,12 @@ export class Asker {
     private readonly printer: Printer | undefined,
   ) {}
 
-  notice(approval: ItemOf<'approval'>): void {
+  /** An approval of someone else's turn is never denied for want of a person here. */
+  notice(approval: ItemOf<'approval'>, own: boolean): void {
     const { id, status } = approval;
     if (status !== 'pending') this.open.get(id)?.abort();
-    else if (this.policy === 'wait') this.printer?.line(`  Answer with: tether approve ${id} [--deny]`, 'dim');
+    else if (this.policy === 'wait' || (this.policy === 'deny' && !own))
+      this.printer?.line(`  Answer with: tether approve ${id} [--deny]`, 'dim');
     else if (!this.open.has(id)) {
       const asking = new AbortController();
       this.open.set(id, asking);
@@ -59,13 +62,13 @@ async function askPerson({ rules }: ItemOf<'approval'>, signal: AbortSignal): Pr
   // The terminal edits the line, so Ctrl-C stays a signal.
   const lines = createInterface({ input, output: process.stderr, terminal: false });
   const always = rules?.length ? `, [a]lways allow ${inert(rules.join(', '))}` : '';
+  const endOfInput = once(lines, 'close').then(() => 'no');
   try {
     // What was typed before the question appeared must not answer it.
     await new Promise((resolve) => setTimeout(resolve, 150));
     for (;;) {
-      const reply = (
-        await lines.question(`  Allow? [y]es${always}, [n]o, or say what to do instead: `, { signal })
-      ).trim();
+      const question = lines.question(`  Allow? [y]es${always}, [n]o, or say what to do instead: `, { signal });
+      const reply = (await Promise.race([question, endOfInput])).trim();
       if (/^y(es)?$/i.test(reply)) return { decision: 'allow' };
       if (always && /^a(lways)?$/i.test(reply)) return { decision: 'allow', remember: 'workspace' };
       if (reply) return { decision: 'deny', feedback: /^no?$/i.test(reply) ? undefined : reply };

@@ -3,6 +3,7 @@ import { Asker, type OnAsk } from './asker.ts';
 import { EXIT, exitCodeOfOutcome } from './exit.ts';
 import { stderr, stdout } from './output.ts';
 import { Printer } from './printer.ts';
+import { isBusy } from './sessions.ts';
 
 export interface FollowOptions {
   onAsk?: OnAsk;
@@ -14,27 +15,32 @@ export interface FollowOptions {
 export class Follower {
   private readonly printer?: Printer;
   private readonly asker: Asker;
-  /** Jobs that began while following, and still run. */
+  /** Jobs that this command's own work began, and that still run. */
   private readonly jobs = new Set<string>();
   private seq: number;
+  /** False while the session works on another client's prompt, which is not this command's to deny, kill or cancel. */
+  private own: boolean;
+  private inputId?: string;
   private onProgress?: () => void;
 
   constructor(
     private readonly client: Client,
     private readonly sessionId: string,
-    private readonly from: Pick<Snapshot, 'seq' | 'items'>,
+    private readonly from: Snapshot | undefined,
     private readonly options: FollowOptions,
   ) {
     const policy = options.onAsk ?? (process.stdin.isTTY && stderr.isTerminal ? 'prompt' : 'deny');
     this.printer = options.json ? undefined : new Printer(stderr, { progress: true });
     this.asker = new Asker(client, sessionId, policy, this.printer);
-    this.seq = from.seq;
+    this.seq = from?.seq ?? 0;
+    this.own = !from || !isBusy(from.state);
   }
 
   /** `start` sets the work going, and gives the input to wait for if there is one. Returns the exit code. */
   async follow(start: () => Promise<{ inputId?: string }>): Promise<number> {
     const { client, sessionId, printer } = this;
-    client.on('session/event', (event) => this.see(event));
+    const early: SessionEvent[] = [];
+    const stopHolding = client.on('session/event', (event) => early.push(event));
     client.on('session/delta', (delta) => printer?.delta(delta));
     const deltas = printer !== undefined && stderr.isTerminal;
     const started = Promise.all([
@@ -43,13 +49,18 @@ export class Follower {
     ]);
     process.once('SIGINT', () => {
       process.once('SIGINT', () => process.exit(EXIT.cancelled));
-      started.then(() => client.request('session/cancel', { sessionId })).catch(() => {});
+      started.then(() => this.giveUp()).catch(() => {});
     });
     const [, { inputId }] = await started;
-    for (const item of this.from.items.filter(isOpen)) {
+    this.inputId = inputId;
+    this.own ||= inputId === undefined;
+    for (const item of this.from?.items.filter(isOpen) ?? []) {
       printer?.item(item);
-      if (item.kind === 'approval') this.asker.notice(item);
+      if (item.kind === 'approval') this.asker.notice(item, this.own);
     }
+    stopHolding();
+    for (const event of early) this.see(event);
+    client.on('session/event', (event) => this.see(event));
 
     const own = await client.request('session/wait', { sessionId, inputId });
     const settled = own.outcome === 'completed' && inputId ? await client.request('session/wait', { sessionId }) : own;
@@ -60,13 +71,23 @@ export class Follower {
     return exitCodeOfOutcome(own.outcome);
   }
 
+  /** Ctrl-C takes back a prompt that is still queued, and cancels only this command's own turn. */
+  private async giveUp(): Promise<void> {
+    const { client, sessionId, inputId } = this;
+    const withdrawn =
+      inputId && (await client.request('session/dequeue', { sessionId, inputId }).catch(() => undefined));
+    if (!withdrawn || this.own) await client.request('session/cancel', { sessionId });
+  }
+
   private see(event: SessionEvent): void {
     this.seq = event.seq;
     if (this.options.json) stdout.json(event);
     this.printer?.event(event);
     for (const item of event.items ?? []) {
-      if (item.kind === 'approval') this.asker.notice(item);
-      if (item.kind === 'job' && isOpen(item)) this.jobs.add(item.id);
+      if (item.kind === 'user' && item.delivery === 'prompt' && !isOpen(item) && this.inputId !== undefined)
+        this.own = item.id === this.inputId;
+      if (item.kind === 'approval') this.asker.notice(item, this.own);
+      if (item.kind === 'job' && isOpen(item) && this.own) this.jobs.add(item.id);
       else this.jobs.delete(item.id);
     }
     this.onProgress?.();

@@ -18,21 +18,20 @@ function ambiguous(sessions: SessionSummary[]): UsageError {
 }
 
 /**
- * The session that an id or a prefix names. Without one it is the only session that `fits` the command, if it changes
- * something, and otherwise the one that a human last prompted.
+ * The session that an id or a prefix names. Without one it is the only session that passes the first of `fits` that any
+ * does, and otherwise the one that a human last prompted.
  */
 export async function pickSession(
   client: Client,
   prefix: string | undefined,
-  fits?: (session: SessionSummary) => boolean,
+  ...fits: ((session: SessionSummary) => boolean)[]
 ): Promise<string> {
   if (prefix === '') throw new UsageError('The session id is empty. `tether ps` lists the sessions.');
+  const active = prefix === undefined && fits.length > 0 ? await listSessions(client, { active: true }) : [];
   const candidates =
-    prefix !== undefined
-      ? (await client.request('session/list', { prefix, limit: 20 })).sessions
-      : fits
-        ? (await listSessions(client, { active: true })).filter(fits)
-        : [];
+    prefix === undefined
+      ? (fits.map((fit) => active.filter(fit)).find((found) => found.length > 0) ?? [])
+      : (await client.request('session/list', { prefix, limit: 20 })).sessions;
   if (candidates.length > 1) throw ambiguous(candidates);
   const [session] =
     candidates.length > 0 || prefix !== undefined
@@ -47,7 +46,11 @@ export async function pickSession(
   );
 }
 
-export function isBusy({ status }: SessionSummary): boolean {
+export function isInterrupted({ status }: SessionSummary): boolean {
+  return status === 'interrupted';
+}
+
+export function isBusy({ status }: Pick<SessionSummary, 'status'>): boolean {
   return status === 'running' || status === 'waiting';
 }
 

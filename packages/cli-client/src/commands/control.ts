@@ -4,7 +4,7 @@ import type { Context } from '../context.ts';
 import { UsageError } from '../exit.ts';
 import { sessionOption } from '../options.ts';
 import { stderr } from '../output.ts';
-import { isBusy, listSessions, openItems, pickSession } from '../sessions.ts';
+import { isBusy, isInterrupted, listSessions, openItems, pickSession } from '../sessions.ts';
 
 interface Pending {
   sessionId: string;
@@ -53,7 +53,7 @@ export function addControlCommands(program: Command, context: Context): void {
     .addOption(sessionOption())
     .action(async (flags: { session?: string }) => {
       const client = await context.connect();
-      const sessionId = await pickSession(client, flags.session, isBusy);
+      const sessionId = await pickSession(client, flags.session, isBusy, isInterrupted);
       const { cancelled } = await client.request('session/cancel', { sessionId });
       stderr.line(
         cancelled ? `Cancelled the turn of session ${sessionId}.` : `Session ${sessionId} has no turn to cancel.`,

@@ -14,7 +14,7 @@ import {
   withSessionFlags,
 } from '../options.ts';
 import { stdout } from '../output.ts';
-import { pickSession } from '../sessions.ts';
+import { isInterrupted, pickSession } from '../sessions.ts';
 
 interface ResumeFlags extends FollowOptions {
   session?: string;
@@ -55,7 +55,7 @@ async function launch(
     else stdout.line(sessionId);
     return;
   }
-  const from = isNew ? { seq: 0, items: [] } : await client.request('session/snapshot', { sessionId, limit: 1 });
+  const from = isNew ? undefined : await client.request('session/snapshot', { sessionId, limit: 1 });
   process.exitCode = await new Follower(client, sessionId, from, flags).follow(start);
 }
 
@@ -95,7 +95,7 @@ export function addRunCommands(program: Command, context: Context): void {
     .action(async (flags: ResumeFlags & SessionFlags) => {
       checkDetach(flags);
       const client = await context.connect();
-      const sessionId = await pickSession(client, flags.session, ({ status }) => status === 'interrupted');
+      const sessionId = await pickSession(client, flags.session, isInterrupted);
       await client.request('session/configure', { sessionId, ...settingsOf(flags) });
       await launch(client, sessionId, false, flags, () => client.request('session/resume', { sessionId }));
     });
