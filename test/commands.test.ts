@@ -14,18 +14,19 @@ test('a failing command is completed, with its code and both streams', async () 
   ]);
 });
 
-test.each(['sleep 600 &', 'nohup sleep 600 >/dev/null 2>&1 &'])(
-  '`%s` returns at once, and what it left can be stopped',
-  async (start) => {
-    const w = await world();
-    const session = await w.session();
-    await session.turn(bash(`${start} echo $! > pid; echo ok`));
-    expect(w.model.last.results[0]).toMatch(/^ok\n\[exit code 0\]\n.*job-1/);
-    expect(isAlive(Number(w.read('pid')))).toBe(true);
-    await session.turn(call('job_kill', { job_id: 'job-1' }));
-    expect(isAlive(Number(w.read('pid')))).toBe(false);
-  },
-);
+test.each([
+  'sleep 600 &',
+  'nohup sleep 600 >/dev/null 2>&1 &',
+  'perl -MPOSIX -e "setsid; exec qw(sleep 600)" >&- 2>&- 9>&- &',
+])('`%s` returns at once, and what it left can be stopped', async (start) => {
+  const w = await world();
+  const session = await w.session();
+  await session.turn(bash(`${start} echo $! > pid; echo ok`));
+  expect(w.model.last.results[0]).toMatch(/^ok\n\[exit code 0\]\n.*job-1/);
+  expect(isAlive(Number(w.read('pid')))).toBe(true);
+  await session.turn(call('job_kill', { job_id: 'job-1' }));
+  expect(isAlive(Number(w.read('pid')))).toBe(false);
+});
 
 test('nothing waits for an editor, a pager or stdin', async () => {
   const hang = 'sleep 600;:';

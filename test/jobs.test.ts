@@ -87,14 +87,17 @@ test('a kill reaches the whole tree, even what ignores TERM or left the group, a
   await session.wait();
   expect(await w.json('jobs')).toMatchObject([{ id: 'job-1', status: 'killed' }]);
   expect(session.items('turn')).toHaveLength(1);
+  await session.turn();
+  expect(notices(w)[0].content).toContain('was killed');
 });
 
 test('a session may have 16 live jobs', async () => {
   const w = await world();
-  const results = await w.results(together(...Array(17).fill(background('sleep 600'))));
+  const results = await w.results(together(...Array(17).fill(background('sleep 600')), bash('sleep 600 &')));
   expect(results.slice(15)).toEqual([
     expect.stringContaining('Started job-16'),
     expect.stringContaining('16 jobs are running'),
+    expect.stringContaining('left running was killed'),
   ]);
 });
 

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { bash, call, edit, read, together, write } from './support/scripted-model.ts';
 import { expectGrowing, FREE, held, world } from './support/testing.ts';
-import { eventually, isAlive, ROOT } from './support/world.ts';
+import { eventually, isAlive, KEY, ROOT } from './support/world.ts';
 
 describe('after kill -9', () => {
   test('a command that ended while no daemon ran gives its real result, and ran once', async () => {
@@ -35,6 +35,32 @@ describe('after kill -9', () => {
     await gate.open();
     await session.wait({ inputId });
     expect(w.model.last.messages.slice(-2).map(({ content }) => content)).toEqual(['late\n[exit code 0]', 'And then?']);
+  });
+
+  test('a key stays out of a result that is logged before any client is back', async () => {
+    const w = await world({ files: { '.env': KEY } });
+    const gate = w.gate();
+    w.model.play(bash(`${gate.shell}; cat .env`));
+    await w.tether('run', '--detach', ...FREE, 'Go.');
+    await gate.reached();
+    await w.crash();
+    await gate.open();
+    await eventually(async () => (await w.tether('log')).stdout.includes('[exit code 0]'));
+    await w.tether('resume');
+    expect(w.model.last.results).toEqual(['[key withheld]\n[exit code 0]']);
+  });
+
+  test('ps shows a command that runs on, and cancel finds it', async () => {
+    const w = await world();
+    const gate = w.gate();
+    w.model.play(bash(`echo $$ > pid; ${gate.shell}`));
+    await w.tether('run', '--detach', ...FREE, 'Go.');
+    await gate.reached();
+    await w.crash();
+    await w.tether('run', 'Another.');
+    expect((await w.tether('ps')).stdout).toContain('left to run: $ echo');
+    await w.tether('cancel');
+    expect(isAlive(Number(w.read('pid')))).toBe(false);
   });
 
   test('a command that was killed too has an unknown outcome', async () => {
@@ -73,7 +99,10 @@ describe('after kill -9', () => {
     const session = await w.attach(id);
     await session.until(() => session.items('job')[0].exitCode === 4);
     await session.wait();
-    expect(w.model.requests).toHaveLength(2);
+    expect([w.model.requests.length, session.view.state.activity]).toEqual([
+      2,
+      expect.stringContaining('A notice waits'),
+    ]);
     await session.turn();
     expect(w.model.last.prompt).toContain('completed with exit code 4');
   });

@@ -12,6 +12,7 @@ import { sessionHandlers } from './server/session-handlers.ts';
 import { Secrets } from './session/secrets.ts';
 import { Database } from './store/database.ts';
 import { EventLog } from './store/event-log.ts';
+import { StoredSet } from './store/stored-set.ts';
 import { ViewIndex } from './store/view-index.ts';
 import { takeOwnership } from './workspace/ownership.ts';
 import { type Environments, Workspace } from './workspace/workspace.ts';
@@ -54,6 +55,7 @@ async function main(): Promise<void> {
   process.on('exit', lock.release);
   const db = new Database(join(places.stateDir, 'log.db'));
   process.umask(umask);
+  secrets.keepIn(new StoredSet(db, 'key fingerprints'));
 
   const hub = new Hub();
   const home = { log: new EventLog(db), index: new ViewIndex(db), secrets, audience: hub };

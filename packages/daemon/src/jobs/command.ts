@@ -4,7 +4,7 @@ import { closeSync, existsSync, mkdirSync, openSync, readFileSync, renameSync } 
 import { dirname } from 'node:path';
 import type { Readable } from 'node:stream';
 import type { Env } from '@tether/protocol';
-import { ProcessTree, signal } from './process-tree.ts';
+import { ProcessTree } from './process-tree.ts';
 
 export interface CommandPlace {
   /** Unique on this machine. */
@@ -132,10 +132,10 @@ export class Command {
         this.noteCode(line.toString());
         this.drainThenExit();
       });
+    const began = performance.now();
     child.on('exit', () => {
-      // The usual end costs one system call and no look at the process table.
-      if (this.exitCode !== undefined && !signal(-(child.pid as number), 0)) this.end();
-      else this.watch();
+      if (this.tree.alive(performance.now() - began < 1000 ? child.pid : undefined)) this.watch();
+      else this.end();
     });
   }
 

@@ -170,12 +170,14 @@ export class Jobs {
       this.background(command, { call, command: job.command, since, leftoverFrom: sizeOf(command.output) });
 
     const requestId = noticeKey(jobId);
-    if (killedBy !== 'request' && !isLeftover && !this.session.state.inbox.byRequestId.has(requestId)) {
-      const notes = [killedBy && '[It ran past its timeout_ms.]', leftover && leftoverNote(leftover)];
+    if (!isLeftover && !this.session.state.inbox.byRequestId.has(requestId)) {
+      const notes = [killedBy === 'deadline' && '[It ran past its timeout_ms.]', leftover && leftoverNote(leftover)];
+      // The model was promised word of the end, but a kill is no reason to wake it.
+      const delivery = killedBy === 'request' ? 'inject' : 'steer';
       const text = [this.report(job, NOTICE_OUTPUT_BYTES, { status, exitCode }).text, ...notes]
         .filter(Boolean)
         .join('\n');
-      this.session.append({ type: 'input/queued', delivery: 'steer', source: 'job', text, requestId });
+      this.session.append({ type: 'input/queued', delivery, source: 'job', text, requestId });
     }
     this.session.append({ type: 'job/ended', jobId, status, exitCode });
     this.live.delete(jobId);

@@ -24,9 +24,18 @@ function linuxProcess(pid: number, mark: string): Process[] {
   return [{ pid, parent: Number(parent), group: Number(group), marked: readProc(pid, 'environ').includes(mark) }];
 }
 
-function listProcesses(mark: string, only?: number): Process[] {
+/** Process ids rise until they wrap round, so what a short command started has a higher one than it had. */
+function mayFollow(first: number): (pid: number) => boolean {
+  const latest = process.platform === 'linux' ? Number(readFileSync('/proc/loadavg', 'latin1').split(' ').at(-1)) : 0;
+  return (pid) => pid > first || !(latest >= first);
+}
+
+function listProcesses(mark: string, wanted: (pid: number) => boolean = Boolean): Process[] {
   if (process.platform === 'linux') {
-    return (only ? [only] : readdirSync('/proc').map(Number).filter(Boolean)).flatMap((pid) => linuxProcess(pid, mark));
+    return readdirSync('/proc')
+      .map(Number)
+      .filter((pid) => pid && wanted(pid))
+      .flatMap((pid) => linuxProcess(pid, mark));
   }
   const listing = execFileSync('/bin/ps', ['-axwwE', '-o', 'pid=,ppid=,pgid=,stat=,command='], { maxBuffer: 1 << 28 });
   return listing
@@ -50,11 +59,12 @@ export class ProcessTree {
     this.mark = `${variable}=`;
   }
 
-  alive(): boolean {
-    const holds = (process: Process): boolean => process.marked;
-    this.witness =
-      (this.witness && listProcesses(this.mark, this.witness).find(holds)?.pid) ||
-      listProcesses(this.mark).find(holds)?.pid;
+  /** `firstPid` is that of a command that began a moment ago. It saves a look at every older process. */
+  alive(firstPid?: number): boolean {
+    const find = (wanted?: (pid: number) => boolean): number | undefined =>
+      listProcesses(this.mark, wanted).find(({ marked }) => marked)?.pid;
+    const { witness } = this;
+    this.witness = (witness && find((pid) => pid === witness)) || find(firstPid ? mayFollow(firstPid) : undefined);
     return this.witness !== undefined;
   }
 
@@ -88,11 +98,10 @@ export class ProcessTree {
   }
 }
 
-/** Returns whether the process, or with a negative id the group, exists. */
-export function signal(pid: number, name: NodeJS.Signals | 0): boolean {
+function signal(pid: number, name: NodeJS.Signals): void {
   try {
-    return process.kill(pid, name);
+    process.kill(pid, name);
   } catch {
-    return false;
+    // It has exited, or is not ours.
   }
 }

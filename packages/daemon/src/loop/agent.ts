@@ -13,11 +13,18 @@ import { ABORTED_BEFORE_DISPATCH, NOT_STARTED, OUTCOME_UNKNOWN, settle } from '.
 import { runTurn } from './turn.ts';
 
 export const STOPPED: TurnEnd = { outcome: 'interrupted', reason: 'The daemon was stopped.' };
-const CRASHED: TurnEnd = { outcome: 'interrupted', reason: 'The daemon stopped in mid-turn.' };
 const NO_ENVIRONMENT: TurnEnd = {
   outcome: 'interrupted',
   reason: 'The session waits for an environment: resume or prompt it from a client that sends `env` in `initialize`.',
 };
+
+function crashed({ state }: Session): TurnEnd {
+  const command = state.unfinishedCalls.find((call) => call.started && call.effect === 'execute');
+  const detail = state.pendingApproval
+    ? ` This waits for approval: ${state.pendingApproval.title}`
+    : command && ` This was left to run: ${command.title}`;
+  return { outcome: 'interrupted', reason: `The daemon stopped in mid-turn.${detail ?? ''}` };
+}
 
 function newController(): AbortController {
   const controller = new AbortController();
@@ -74,8 +81,8 @@ export class Agent implements Scope, JobOwner {
 
   useEnvironment(env: Env | undefined): void {
     if (!env) return;
-    this.environment = env;
     for (const key of keysIn(this.host.config, env)) this.session.home.secrets.add(key);
+    this.environment = env;
   }
 
   /** Returns the input's id once it is on disk. */
@@ -162,7 +169,7 @@ export class Agent implements Scope, JobOwner {
     if (turn && !turn.end && this.environment) this.run();
     else {
       this.adopt();
-      if (turn && !turn.end) this.conclude(CRASHED);
+      if (turn && !turn.end) this.conclude(crashed(this.session));
       else this.attempt(() => this.wake());
     }
   }

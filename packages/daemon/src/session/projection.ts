@@ -51,7 +51,11 @@ export function project(event: Logged, state: SessionState, view: View): Patch {
       const items: Item[] = [
         { id: ids.input(event.seq), ...place(), kind: 'user', status: 'queued', delivery, source, ...text },
       ];
-      if (source !== 'human' || delivery === 'inject') return { items };
+      if (delivery === 'inject') return { items };
+      // If the notice may wake the session, the turn's start clears this at once.
+      const waits =
+        view.state.status === 'idle' ? { activity: 'A notice waits. `tether resume` delivers it.' } : undefined;
+      if (source !== 'human') return { items, state: waits };
       return { items, state: { promptedAt: event.time, title: view.state.title ?? oneLine(event.text, 100) } };
     }
     case 'input/withdrawn':

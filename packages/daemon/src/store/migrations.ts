@@ -27,6 +27,8 @@ export const MIGRATIONS: readonly Migration[] = [
       ) WITHOUT ROWID;
       CREATE INDEX items_in_order ON items (session, ord);
       CREATE INDEX items_open ON items (session) WHERE open;
+      -- Small sets that belong to the workspace and not to a session.
+      CREATE TABLE sets (name TEXT NOT NULL, value TEXT NOT NULL, UNIQUE (name, value));
       -- When an agent last changed each file.
       CREATE TABLE changes (path TEXT PRIMARY KEY, time INTEGER NOT NULL) WITHOUT ROWID;
     `),

@@ -131,6 +131,11 @@ async function attend(command: Command, args: Args, scope: CallScope): Promise<T
     );
     return { ...OUTCOME_UNKNOWN, text };
   }
+  if (!command.isGone && jobs.running.length >= MAX_LIVE_JOBS) {
+    await command.kill(KILL_GRACE_MS);
+    const note = `[What it left running was killed, as ${MAX_LIVE_JOBS} jobs are running already.]`;
+    return { text: report(`[exit code ${exitCode}]`, note), exitCode };
+  }
   const leftover = command.isGone
     ? []
     : [leftoverNote(jobs.background(command, { ...spec, deadline: undefined, leftoverFrom: output.end }))];
