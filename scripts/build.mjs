@@ -8,6 +8,7 @@ const root = join(import.meta.dirname, '..');
 const entryPoints = {
   tether: 'packages/cli-client/src/main.ts',
   daemon: 'packages/daemon/src/main.ts',
+  watch: 'packages/daemon/src/config/watch.ts',
   proxy: 'packages/daemon/src/model/proxy.ts',
 };
 

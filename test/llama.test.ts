@@ -14,7 +14,7 @@ test('a real llama-server takes a turn with calls, then a second, and reports ca
     maxSteps: 2,
   });
   session.denyEverything();
-  expect(await session.turn()).toMatchObject({ outcome: 'limit' });
+  expect((await session.turn()).reason).toContain('limit of 2 steps');
   expect(session.items('tool').length).toBeGreaterThanOrEqual(2);
   const first = session.view.state.usage;
 

@@ -19,6 +19,15 @@ export function needs(context, present, what) {
   context.skip();
 }
 
+export function sandboxedWorld(context, options) {
+  needs(
+    context,
+    succeeds('bwrap', ['--unshare-pid', '--unshare-net', '--ro-bind', '/', '/', 'true']),
+    'a working bubblewrap',
+  );
+  return world(options);
+}
+
 export function expectGrowing(requests) {
   for (const [index, request] of requests.slice(1).entries()) {
     expect(request.prompt.startsWith(requests[index].prompt), `request ${index + 2} extends the one before`).toBe(true);

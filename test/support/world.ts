@@ -2,10 +2,12 @@ import { execFileSync, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import {
   existsSync,
+  lstatSync,
   mkdirSync,
   mkdtempSync,
   readdirSync,
   readFileSync,
+  readlinkSync,
   realpathSync,
   rmSync,
   statSync,
@@ -51,14 +53,14 @@ export class World {
   #gates = 0;
 
   /** `files` fill the workspace, `config` is the user's config.toml, and `env` is added to the clients' environment. */
-  static async create({ files = {}, config = {}, env = {}, home = 'home/.tether', bin = BIN } = {}) {
+  static async create({ files = {}, config = {}, env = {}, home = 'home/.tether', bin = BIN, base = tmpdir() } = {}) {
     const world = new World();
     world.bin = bin;
-    world.dir = realpathSync(mkdtempSync(join(tmpdir(), 'tether-test-')));
+    world.dir = realpathSync(mkdtempSync(join(base, 'tether-test-')));
     world.workspace = join(world.dir, 'project');
     world.model = await ScriptedModel.start();
     world.env = {
-      PATH: process.env.PATH,
+      PATH: `${join(world.dir, 'bin')}:${process.env.PATH}`,
       HOME: join(world.dir, 'home'),
       LANG: 'C.UTF-8',
       npm_config_update_notifier: 'false',
@@ -96,6 +98,33 @@ export class World {
 
   has(name) {
     return existsSync(this.path(name));
+  }
+
+  /** Puts a shell script on the PATH. */
+  program(name, script) {
+    mkdirSync(join(this.dir, 'bin'), { recursive: true });
+    writeFileSync(join(this.dir, 'bin', name), `#!/bin/sh\n${script}\n`, { mode: 0o755 });
+  }
+
+  /** The mode and content of everything under these paths of the workspace. */
+  fingerprint(...names) {
+    const describe = (name) => {
+      const stats = lstatSync(this.path(name));
+      if (stats.isDirectory())
+        return [
+          `${name}/`,
+          ...readdirSync(this.path(name))
+            .sort()
+            .flatMap((entry) => describe(join(name, entry))),
+        ];
+      const content = stats.isSymbolicLink()
+        ? readlinkSync(this.path(name))
+        : stats.isFile()
+          ? this.read(name, 'latin1')
+          : '';
+      return [`${name} ${stats.mode.toString(8)} ${content}`];
+    };
+    return names.flatMap(describe);
   }
 
   /** Every file in the workspace's state folder. */
@@ -167,7 +196,12 @@ export class World {
 
   /** Starts `tether`. `done` resolves with its exit code and output, and `printed` when its output matches. */
   spawn(args, { env = {}, cwd = this.workspace, input, ...options } = {}) {
-    const child = spawn(process.execPath, [this.bin, ...args], { cwd, env: { ...this.env, ...env }, ...options });
+    const child = spawn(process.execPath, [this.bin, ...args], {
+      cwd,
+      env: { ...this.env, ...env },
+      ...this.spawnOptions,
+      ...options,
+    });
     const output = { stdout: '', stderr: '' };
     for (const name of ['stdout', 'stderr']) {
       child[name].setEncoding('utf8').on('data', (text) => {
@@ -262,7 +296,9 @@ export class World {
   async close() {
     for (const child of this.#children) child.kill('SIGKILL');
     this.detachAll();
-    const daemon = await this.client({ start: this.processes().length > 0 }).catch(() => undefined);
+    const daemon = await this.client({ start: !this.spawnOptions && this.processes().length > 0 }).catch(
+      () => undefined,
+    );
     await daemon?.request('daemon/stop', {}).then(
       () => daemon.closed,
       () => {},

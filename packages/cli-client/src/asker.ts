@@ -3,14 +3,16 @@ import { openSync } from 'node:fs';
 import { createInterface } from 'node:readline/promises';
 import { ReadStream } from 'node:tty';
 import { type Client, type ItemOf, type Params, TetherError } from '@tether/protocol';
+import { answerTo } from './answers.ts';
 import { inert } from './output.ts';
 import type { Printer } from './printer.ts';
 
 export const ON_ASK = ['prompt', 'wait', 'deny'] as const;
 export type OnAsk = (typeof ON_ASK)[number];
 
-type Answer = Pick<Params<'session/approve'>, 'decision' | 'remember' | 'feedback'>;
+type Answer = Pick<Params<'session/approve'>, 'decision' | 'remember' | 'feedback' | 'answers'>;
 
+const NOBODY_TO_ASK = 'Nobody is here to answer. Use your judgement, and say in your answer what you assumed.';
 const NOBODY_THERE =
   'Nobody is here to approve this. Do what you can without it, and say in your answer what still needs approval.';
 
@@ -19,6 +21,8 @@ export class Asker {
   private readonly open = new Map<string, AbortController>();
   /** How many calls were denied because nobody could be asked. */
   unattendedDenials = 0;
+  /** A plan that nobody was there to review. It is the run's result. */
+  plan?: string;
 
   constructor(
     private readonly client: Client,
@@ -32,7 +36,7 @@ export class Asker {
     const { id, status } = approval;
     if (status !== 'pending') this.open.get(id)?.abort();
     else if (this.policy === 'wait' || (this.policy === 'deny' && !own))
-      this.printer?.line(`  Answer with: tether approve ${id} [--deny]`, 'dim');
+      this.printer?.line(`  ${howToAnswer(approval)}`, 'dim');
     else if (!this.open.has(id)) {
       const asking = new AbortController();
       this.open.set(id, asking);
@@ -49,30 +53,54 @@ export class Asker {
   }
 
   private async answer(approval: ItemOf<'approval'>, signal: AbortSignal): Promise<void> {
-    if (this.policy === 'deny') this.unattendedDenials++;
-    const answer: Answer =
-      this.policy === 'deny' ? { decision: 'deny', feedback: NOBODY_THERE } : await askPerson(approval, signal);
-    await this.client.request('session/approve', { sessionId: this.sessionId, approvalId: approval.id, ...answer });
+    const { client, sessionId, policy } = this;
+    if (policy === 'deny' && approval.type === 'plan') {
+      this.plan = (await client.request('item/get', { sessionId, itemId: approval.id })).text;
+      return void (await client.request('session/cancel', { sessionId }));
+    }
+    if (policy === 'deny' && approval.type === 'tool') this.unattendedDenials++;
+    const unattended: Answer = {
+      decision: 'deny',
+      feedback: approval.type === 'question' ? NOBODY_TO_ASK : NOBODY_THERE,
+    };
+    const answer = policy === 'deny' ? unattended : await askPerson(approval, signal);
+    await client.request('session/approve', { sessionId, approvalId: approval.id, ...answer });
   }
 }
 
-/** Asks on the terminal itself, because stdin may be a pipe. */
-async function askPerson({ rules }: ItemOf<'approval'>, signal: AbortSignal): Promise<Answer> {
+function howToAnswer({ id, type, rules }: ItemOf<'approval'>): string {
+  if (type === 'question') return `Answer with: tether answer --id ${id} TEXT`;
+  return `Answer with: tether approve ${id} [--deny]${rules ? `, or --always to allow ${rules.join(', ')}` : ''}`;
+}
+
+/** Asks on the terminal itself, because stdin may be a pipe. The end of input is a no. */
+async function askPerson({ rules, questions }: ItemOf<'approval'>, signal: AbortSignal): Promise<Answer> {
   const input = new ReadStream(openSync('/dev/tty', 'r'));
   // The terminal edits the line, so Ctrl-C stays a signal.
   const lines = createInterface({ input, output: process.stderr, terminal: false });
-  const always = rules?.length ? `, [a]lways allow ${inert(rules.join(', '))}` : '';
-  const endOfInput = once(lines, 'close').then(() => 'no');
+  const endOfInput = once(lines, 'close').then(() => undefined);
+  const ask = async (prompt: string): Promise<string | undefined> => {
+    const reply = (await Promise.race([lines.question(`  ${inert(prompt)}`, { signal }), endOfInput]))?.trim();
+    return reply === '' ? ask(prompt) : reply;
+  };
   try {
     // What was typed before the question appeared must not answer it.
     await new Promise((resolve) => setTimeout(resolve, 150));
-    for (;;) {
-      const question = lines.question(`  Allow? [y]es${always}, [n]o, or say what to do instead: `, { signal });
-      const reply = (await Promise.race([question, endOfInput])).trim();
-      if (/^y(es)?$/i.test(reply)) return { decision: 'allow' };
-      if (always && /^a(lways)?$/i.test(reply)) return { decision: 'allow', remember: 'workspace' };
-      if (reply) return { decision: 'deny', feedback: /^no?$/i.test(reply) ? undefined : reply };
+    if (questions) {
+      const answers = [];
+      for (const question of questions) {
+        const reply = await ask(`${question.question} `);
+        if (reply === undefined) return { decision: 'deny' };
+        answers.push(answerTo(question, reply));
+      }
+      return { decision: 'allow', answers };
     }
+    const always = rules ? `Allow ${rules.join(', ')} for this [s]ession or [a]lways? Or ` : 'Allow? ';
+    const reply = (await ask(`${always}[y]es once, [n]o, or say what to do instead: `)) ?? 'no';
+    if (/^y(es)?$/i.test(reply)) return { decision: 'allow' };
+    if (rules && /^s(ession)?$/i.test(reply)) return { decision: 'allow', remember: 'session' };
+    if (rules && /^a(lways)?$/i.test(reply)) return { decision: 'allow', remember: 'workspace' };
+    return { decision: 'deny', feedback: /^no?$/i.test(reply) ? undefined : reply };
   } finally {
     lines.close();
     input.destroy();

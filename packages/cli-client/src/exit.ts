@@ -7,6 +7,7 @@ export class UsageError extends Error {}
 
 const USAGE_CODES: ReadonlySet<ErrorCode | undefined> = new Set<ErrorCode>([
   'MODEL_NOT_CONFIGURED',
+  'COMMAND_NOT_FOUND',
   'INVALID_CONFIG',
   'INVALID_PARAMS',
   'METHOD_NOT_FOUND',

@@ -67,8 +67,10 @@ export class Follower {
     await this.caughtUpTo(settled.seq);
     this.asker.close();
     if (own.outcome !== 'interrupted') await this.endJobs();
-    this.report(own);
-    return exitCodeOfOutcome(own.outcome);
+    const { plan } = this.asker;
+    const result = plan === undefined ? own : { ...own, outcome: 'completed' as const, text: plan };
+    this.report(result);
+    return exitCodeOfOutcome(result.outcome);
   }
 
   /** Ctrl-C takes back a prompt that is still queued, and cancels only this command's own turn. */
@@ -118,6 +120,8 @@ export class Follower {
     printer.endLine();
     // On one terminal the answer has just been streamed, and would stand there twice.
     printAnswer(printer.endsWithReply && stdout.isTerminal ? { ...result, text: '' } : result, sessionId);
+    if (this.asker.plan !== undefined)
+      stderr.line('Nobody was here to review the plan. Carry it out with: tether run --continue --no-plan "Go ahead"');
     if (this.asker.unattendedDenials > 0) {
       stderr.line('Some calls were denied because nobody could be asked. See --on-ask and --auto-approve.', 'yellow');
     }

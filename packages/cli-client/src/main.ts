@@ -1,6 +1,7 @@
 #!/usr/bin/env node
 import { messageOf, VERSION } from '@tether/protocol';
 import { Command, CommanderError } from 'commander';
+import { addConfigCommands } from './commands/config.ts';
 import { addControlCommands } from './commands/control.ts';
 import { addDaemonCommands } from './commands/daemon.ts';
 import { addInspectCommands } from './commands/inspect.ts';
@@ -25,6 +26,7 @@ for (const add of [
   addInspectCommands,
   addControlCommands,
   addJobCommands,
+  addConfigCommands,
   addDaemonCommands,
   addRpcCommand,
 ]) {

@@ -1,3 +1,4 @@
+import { resolve } from 'node:path';
 import type { Settings } from '@tether/protocol';
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { ON_ASK } from './asker.ts';
@@ -17,6 +18,7 @@ export function jsonOption(): Option {
 
 export interface SessionFlags extends Pick<Settings, 'model' | 'effort' | 'maxSteps' | 'autoApprove' | 'sandbox'> {
   plan?: boolean;
+  addDir?: string[];
 }
 
 export function withSessionFlags(command: Command): Command {
@@ -24,19 +26,24 @@ export function withSessionFlags(command: Command): Command {
     .option('--model <model>', 'PROVIDER/MODEL, or a model of TETHER_BASE_URL')
     .option('--effort <level>', 'reasoning effort: off, low, high or max')
     .option('--max-steps <n>', 'stop a turn after this many steps', wholeNumber)
+    .option('--add-dir <dir>', 'a further folder that may be written; repeatable', (dir, dirs: string[] = []) => [
+      ...dirs,
+      resolve(dir),
+    ])
     .option('--plan', 'plan first, and change nothing until the plan is approved')
     .option('--no-plan', 'leave plan mode')
     .addOption(new Option('--auto-approve <level>', 'what runs without asking').choices(['none', 'sandboxed', 'all']))
     .addOption(new Option('--sandbox <mode>', 'what may be written').choices(['read-only', 'workspace-write', 'off']));
 }
 
-export function settingsOf({ model, effort, maxSteps, autoApprove, sandbox, plan }: SessionFlags): Settings {
+export function settingsOf({ model, effort, maxSteps, autoApprove, sandbox, plan, addDir }: SessionFlags): Settings {
   return {
     model,
     effort,
     maxSteps,
     autoApprove,
     sandbox,
+    addDirs: addDir,
     mode: plan === undefined ? undefined : plan ? 'plan' : 'build',
   };
 }

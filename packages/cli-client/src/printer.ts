@@ -1,4 +1,5 @@
 import type { Delta, Item, ItemOf, SessionEvent } from '@tether/protocol';
+import { questionLines } from './answers.ts';
 import type { Output, Style } from './output.ts';
 
 const DETAIL_LINES = 6;
@@ -139,6 +140,7 @@ export class Printer {
     }
     this.line(`? Approval ${item.id}: ${item.title}${item.reason ? ` (${item.reason})` : ''}`, 'yellow');
     if (item.text && !item.title.endsWith(item.text)) this.line(indented('  │ ', item.text));
+    for (const line of item.questions?.flatMap(questionLines) ?? []) this.line(indented('  │ ', line));
     if (item.diff) this.diff(item.diff, Number.POSITIVE_INFINITY);
     if (item.truncated)
       this.line(`  … This is only the start. \`tether rpc item/get\` gives the whole of item ${item.id}.`, 'yellow');

@@ -2,8 +2,9 @@ import { closeSync, writeSync } from 'node:fs';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { type DaemonReport, messageOf, placesOf, TetherError, VERSION } from '@tether/protocol';
-import { loadConfig } from './config/load.ts';
+import { Configuration } from './config/configuration.ts';
 import { features } from './features.ts';
+import { configHandlers } from './server/config-handlers.ts';
 import { Daemon } from './server/daemon.ts';
 import { DaemonLog } from './server/daemon-log.ts';
 import { Hub } from './server/hub.ts';
@@ -35,7 +36,7 @@ function report(message: DaemonReport): void {
 }
 
 async function main(): Promise<void> {
-  const config = loadConfig(places);
+  const configuration = new Configuration(places);
   // SQLite makes its files by the umask. The user's own is back before any of their files is written.
   const umask = process.umask(0o077);
   let environments: Environments = {};
@@ -58,14 +59,26 @@ async function main(): Promise<void> {
   secrets.keepIn(new StoredSet(db, 'key fingerprints'));
 
   const hub = new Hub();
-  const home = { log: new EventLog(db), index: new ViewIndex(db), secrets, audience: hub };
-  const workspace = new Workspace(places, home, config, features, log.report);
+  const home = {
+    log: new EventLog(db),
+    index: new ViewIndex(db),
+    secrets,
+    grants: new StoredSet(db, 'grants'),
+    audience: hub,
+  };
+  const workspace = new Workspace(places, home, configuration, features, log.report);
   // Each session's state is in the log, so a stray exception is a reason to record it and no reason to end the others.
   process.on('uncaughtException', log.report).on('unhandledRejection', log.report);
   log.write(`Tether ${VERSION} on Node ${process.versions.node} serves ${places.workspace}`);
   workspace.recover(environments);
-  await new Daemon(workspace, hub, log, { ...sessionHandlers(workspace, hub), ...jobHandlers(workspace) }).serve();
+  const handlers = { ...sessionHandlers(workspace, hub), ...jobHandlers(workspace), ...configHandlers(workspace) };
+  await new Daemon(workspace, hub, log, handlers).serve();
   report({ status: 'ready' });
+  // After the client that started this daemon has been served.
+  setTimeout(async () => {
+    const { watchFiles } = await import('./config/watch.ts');
+    watchFiles(configuration.files, () => configuration.reload());
+  }, 200);
 }
 
 main().catch((error: unknown) => {

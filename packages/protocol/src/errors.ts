@@ -21,6 +21,7 @@ export const ERRORS = {
   INVALID_CONFIG: [1011, 'A setting is wrong.'],
   DISK_FULL: [1012, 'There is no room for the log. Nothing was stored.'],
   DAEMON_UNAVAILABLE: [1013, 'The daemon is not running, is stopping or cannot start.'],
+  COMMAND_NOT_FOUND: [1014, 'There is no such slash command.'],
 } as const;
 export type ErrorCode = keyof typeof ERRORS;
 

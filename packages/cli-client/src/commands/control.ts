@@ -1,5 +1,6 @@
 import type { Client, ItemOf } from '@tether/protocol';
 import type { Command } from 'commander';
+import { answerTo } from '../answers.ts';
 import type { Context } from '../context.ts';
 import { UsageError } from '../exit.ts';
 import { sessionOption } from '../options.ts';
@@ -12,7 +13,12 @@ interface Pending {
 }
 
 /** The one pending approval that an id prefix and a session leave. */
-async function pickApproval(client: Client, session: string | undefined, prefix = ''): Promise<Pending> {
+async function pickApproval(
+  client: Client,
+  session: string | undefined,
+  prefix = '',
+  question = false,
+): Promise<Pending> {
   const sessionIds =
     session === undefined
       ? (await listSessions(client, { active: true })).map(({ sessionId }) => sessionId)
@@ -20,14 +26,19 @@ async function pickApproval(client: Client, session: string | undefined, prefix 
   const pending: Pending[] = [];
   for (const sessionId of sessionIds) {
     for (const item of await openItems(client, sessionId)) {
-      if (item.kind === 'approval' && item.status === 'pending' && item.id.startsWith(prefix))
+      if (
+        item.kind === 'approval' &&
+        item.status === 'pending' &&
+        item.id.startsWith(prefix) &&
+        (!question || item.type === 'question')
+      )
         pending.push({ sessionId, approval: item });
     }
   }
   const [only, another] = pending;
   if (!only)
     throw new UsageError(
-      `No approval${prefix ? ` ${prefix}` : ''} is pending. \`tether ps\` shows what each session waits for.`,
+      `No ${question ? 'question' : 'approval'}${prefix ? ` ${prefix}` : ''} is pending. \`tether ps\` shows what each session waits for.`,
     );
   if (!another) return only;
   const rows = pending.map(({ sessionId, approval }) => `  ${approval.id}  session ${sessionId}  ${approval.title}`);
@@ -79,6 +90,8 @@ export function addControlCommands(program: Command, context: Context): void {
           );
         const client = await context.connect();
         const { sessionId, approval } = await pickApproval(client, flags.session, id);
+        if (approval.type === 'question' && !flags.deny)
+          throw new UsageError(`This is a question: ${approval.title}\nReply with: tether answer TEXT`);
         await client.request('session/approve', {
           sessionId,
           approvalId: approval.id,
@@ -87,8 +100,27 @@ export function addControlCommands(program: Command, context: Context): void {
           feedback: flags.feedback,
         });
         stderr.line(`${flags.deny ? 'Denied' : 'Allowed'}: ${approval.title}`);
+        if (flags.always)
+          stderr.line(`Remembered for this workspace: ${approval.rules?.join(', ') ?? 'nothing; this always asks'}`);
       },
     );
+
+  program
+    .command('answer')
+    .description("reply to the model's question, with an option's label or number, or in your own words")
+    .argument('<text...>', 'for several questions, one quoted answer each')
+    .option('--id <id>', 'the approval, when several are pending')
+    .addOption(sessionOption())
+    .action(async (words: string[], flags: { session?: string; id?: string }) => {
+      const client = await context.connect();
+      const { sessionId, approval } = await pickApproval(client, flags.session, flags.id, true);
+      const { id: approvalId, questions = [] } = approval;
+      const typed = (index: number): string =>
+        (words.length === questions.length ? words[index] : undefined) ?? words.join(' ');
+      const answers = questions.map((question, index) => answerTo(question, typed(index)));
+      await client.request('session/approve', { sessionId, approvalId, decision: 'allow', answers });
+      stderr.line(`Answered: ${approval.title}`);
+    });
 
   program
     .command('rm')

@@ -1,4 +1,4 @@
-import type { Client } from '@tether/protocol';
+import type { Client, Snapshot } from '@tether/protocol';
 import { LIMITS, MiB, TetherError } from '@tether/protocol';
 import type { Command } from 'commander';
 import type { Context } from '../context.ts';
@@ -13,7 +13,7 @@ import {
   withFollowFlags,
   withSessionFlags,
 } from '../options.ts';
-import { stdout } from '../output.ts';
+import { stderr, stdout } from '../output.ts';
 import { isInterrupted, pickSession } from '../sessions.ts';
 
 interface ResumeFlags extends FollowOptions {
@@ -41,11 +41,16 @@ async function promptOf(words: string[]): Promise<string> {
   return text;
 }
 
+/** Only typed words count, so that text on stdin never runs as a command. A path such as /etc/hosts is no command. */
+function isCommand(firstWord = ''): boolean {
+  return /^(!|\/[\p{L}\d_:-]+(\s|$))/u.test(firstWord);
+}
+
 /** Sets work going in a session, then follows it or leaves it. */
 async function launch(
   client: Client,
   sessionId: string,
-  isNew: boolean,
+  from: Snapshot | undefined,
   flags: ResumeFlags,
   start: () => Promise<{ inputId?: string }>,
 ): Promise<void> {
@@ -55,7 +60,6 @@ async function launch(
     else stdout.line(sessionId);
     return;
   }
-  const from = isNew ? undefined : await client.request('session/snapshot', { sessionId, limit: 1 });
   process.exitCode = await new Follower(client, sessionId, from, flags).follow(start);
 }
 
@@ -79,14 +83,25 @@ export function addRunCommands(program: Command, context: Context): void {
         ? (await client.request('session/create', { ...settingsOf(flags), cwd: context.folder })).sessionId
         : await pickSession(client, flags.session);
       if (!isNew) await client.request('session/configure', { sessionId, ...settingsOf(flags) });
-      await launch(client, sessionId, isNew, flags, () =>
-        client.request('session/prompt', { sessionId, text }).catch(async (error) => {
-          // A refused prompt leaves no empty session behind.
-          if (isNew && TetherError.codeOf(error) !== 'DAEMON_UNAVAILABLE')
-            await client.request('session/delete', { sessionId });
-          throw error;
-        }),
-      );
+      const discard = async (): Promise<unknown> => isNew && client.request('session/delete', { sessionId });
+      const refused = async (error: unknown): Promise<never> => {
+        if (TetherError.codeOf(error) !== 'DAEMON_UNAVAILABLE') await discard();
+        throw error;
+      };
+      const from = isNew ? undefined : await client.request('session/snapshot', { sessionId, limit: 1 });
+      if (!isCommand(words[0]))
+        return launch(client, sessionId, from, flags, () =>
+          client.request('session/prompt', { sessionId, text }).catch(refused),
+        );
+
+      const result = await client.request('session/command', { sessionId, line: text }).catch(refused);
+      if (result.inputId) return launch(client, sessionId, from, flags, async () => result);
+      if (flags.json) stdout.json({ type: 'result', sessionId, outcome: 'completed', ...result });
+      else stdout.data(`${result.text ?? ''}\n`);
+      if (isNew && !text.startsWith('!')) {
+        await discard();
+        stderr.line('That ran in a new session, which was not kept. Add --continue for the last one.', 'dim');
+      }
     });
 
   withFollowFlags(withSessionFlags(program.command('resume')))
@@ -97,7 +112,8 @@ export function addRunCommands(program: Command, context: Context): void {
       const client = await context.connect();
       const sessionId = await pickSession(client, flags.session, isInterrupted);
       await client.request('session/configure', { sessionId, ...settingsOf(flags) });
-      await launch(client, sessionId, false, flags, () => client.request('session/resume', { sessionId }));
+      const from = await client.request('session/snapshot', { sessionId, limit: 1 });
+      await launch(client, sessionId, from, flags, () => client.request('session/resume', { sessionId }));
     });
 
   program

@@ -1,14 +1,99 @@
-import { existsSync, readFileSync } from 'node:fs';
+import { rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { messageOf, type Places, TetherError } from '@tether/protocol';
-import { parse } from 'smol-toml';
+import { messageOf, type Places, realpathSoFar } from '@tether/protocol';
+import { type Entry, entriesOf, isTable, type Layer, readLayer, type Table } from './layer.ts';
 import { Config } from './schema.ts';
+import { readTextFile } from './text-file.ts';
+import { onlyTightens, trustHash } from './trust.ts';
 
-export function loadConfig(places: Places): Config {
-  const path = join(places.configDir, 'config.toml');
-  try {
-    return Config.parse(existsSync(path) ? parse(new TextDecoder().decode(readFileSync(path))) : {});
-  } catch (error) {
-    throw new TetherError('INVALID_CONFIG', `${path}: ${messageOf(error).split('\n')[0]}`);
+/** Later entries win, except that lists add up, so that no file drops another's rules or hooks. */
+function merged(entries: Entry[]): Config {
+  const root: Table = {};
+  for (const { keys, value } of entries) {
+    const last = keys.at(-1) as string;
+    const table = keys.slice(0, -1).reduce((outer, key) => {
+      if (!Object.hasOwn(outer, key) || !isTable(outer[key])) outer[key] = Object.create(null);
+      return outer[key] as Table;
+    }, root);
+    const earlier = table[last];
+    table[last] = Array.isArray(earlier) && keys[0] !== 'providers' ? earlier.concat(value) : value;
+  }
+  return Config.parse(root);
+}
+
+/** The settings in force: the user's file, and over it as much of the workspace's as is trusted. */
+export class Configuration {
+  readonly files: [user: string, workspace: string];
+  current!: Config;
+  /** What the user should know: a broken file, an unknown key, a part left out. */
+  problems: string[] = [];
+  private entries: Entry[] = [];
+  private readonly lastGood = new Map<string, Layer>();
+  private readonly trustFile: string;
+
+  /** It throws if a file is broken, since there is nothing to fall back on. */
+  constructor(places: Places) {
+    this.files = [join(places.configDir, 'config.toml'), join(places.workspace, '.tether/config.toml')];
+    this.trustFile = join(places.stateDir, 'trusted');
+    this.reload();
+  }
+
+  reload(): void {
+    const problems: string[] = [];
+    const user = this.layer(this.files[0], problems);
+    const local = this.localEntries(problems);
+    const own = merged(user);
+    const trusted = readTextFile(this.trustFile) === trustHash(local);
+    const leftOut = trusted ? [] : local.filter((entry) => !onlyTightens(entry, own));
+    if (leftOut.length > 0) {
+      const names = leftOut.map(({ keys }) => keys.join('.')).join(', ');
+      problems.push(`${this.files[1]} is not trusted, so this was left out: ${names}. \`tether trust\` accepts it.`);
+    }
+    const taken = local.filter((entry) => !leftOut.includes(entry));
+    // A provider that is given another address keeps nothing of the user's, so that their key does not follow it.
+    const moved = taken.flatMap(({ keys }) => (keys[0] === 'providers' && keys[2] === 'base_url' ? [keys[1]] : []));
+    this.entries = [...user.filter(({ keys }) => keys[0] !== 'providers' || !moved.includes(keys[1])), ...taken];
+    this.current = merged(this.entries);
+    this.problems = problems;
+  }
+
+  /** Trusts the workspace's file as it is now, and returns the parts that needed it. */
+  trust(): Entry[] {
+    // Throws if it is broken: trust is never given to an earlier version.
+    readLayer(this.files[1]);
+    const local = this.localEntries([]);
+    writeFileSync(this.trustFile, trustHash(local), { mode: 0o600 });
+    this.reload();
+    return local.filter((entry) => !onlyTightens(entry, merged(this.layer(this.files[0], []))));
+  }
+
+  distrust(): void {
+    rmSync(this.trustFile, { force: true });
+    this.reload();
+  }
+
+  /** Every value in force. A list that several files add to has an entry for each. */
+  explained(): Entry[] {
+    return entriesOf(this.current, 'default').flatMap((inForce) => {
+      const given = this.entries.filter(({ keys }) => keys.join('\0') === inForce.keys.join('\0'));
+      return given.length === 0 ? inForce : Array.isArray(inForce.value) ? given : given.slice(-1);
+    });
+  }
+
+  /** In a home folder, the workspace's file may be the user's own. */
+  private localEntries(problems: string[]): Entry[] {
+    return realpathSoFar(this.files[1]) === realpathSoFar(this.files[0]) ? [] : this.layer(this.files[1], problems);
+  }
+
+  private layer(file: string, problems: string[]): Entry[] {
+    try {
+      this.lastGood.set(file, readLayer(file));
+    } catch (error) {
+      if (!this.lastGood.has(file)) throw error;
+      problems.push(`${messageOf(error)} (Its last good settings stay in force.)`);
+    }
+    const { entries, warnings } = this.lastGood.get(file) as Layer;
+    problems.push(...warnings);
+    return entries;
   }
 }

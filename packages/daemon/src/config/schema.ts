@@ -1,5 +1,6 @@
 import { AutoApprove, SandboxMode } from '@tether/protocol/schemas';
 import * as z from 'zod';
+import { RULE_SYNTAX } from './rule.ts';
 
 const seconds = (fallback: number, description: string): z.ZodDefault<z.ZodNumber> =>
   z.number().positive().max(2_000_000).default(fallback).describe(description);
@@ -29,6 +30,39 @@ const Provider = z.object({
 });
 export type Provider = z.infer<typeof Provider>;
 
+const rules = (description: string): z.ZodDefault<z.ZodArray<z.ZodString>> =>
+  z.array(z.string().regex(RULE_SYNTAX, 'A rule is written tool or tool(pattern).')).default([]).describe(description);
+
+function isPattern(source: string): boolean {
+  try {
+    return source === '*' || Boolean(new RegExp(source));
+  } catch {
+    return false;
+  }
+}
+
+const Hook = z.object({
+  command: z.string().min(1),
+  matcher: z.string().refine(isPattern, 'This is not a regular expression.').optional(),
+  timeout: seconds(60, 'In seconds.'),
+});
+export type Hook = z.infer<typeof Hook>;
+
+const hooks = (description: string): z.ZodDefault<z.ZodArray<typeof Hook>> =>
+  z.array(Hook).default([]).describe(description);
+
+const Hooks = z.object({
+  SessionStart: hooks("Before a session's first request, and when it is taken up again."),
+  UserPromptSubmit: hooks("Before the model is given a person's prompt or steer."),
+  PreToolUse: hooks('Before a call.'),
+  PostToolUse: hooks('After a call that completed.'),
+  Stop: hooks('When the model has answered.'),
+  SubagentStop: hooks('When a child has answered.'),
+  PreCompact: hooks('Before compaction.'),
+  Notification: hooks('When a session needs a person, or finishes unwatched.'),
+});
+export type HookEvent = keyof z.infer<typeof Hooks>;
+
 export const Config = z.object({
   model: z.string().optional().describe('`PROVIDER/MODEL`.'),
   effort: z.string().optional().describe('`off`, or a reasoning level that the model knows.'),
@@ -36,13 +70,19 @@ export const Config = z.object({
   permissions: z
     .object({
       auto_approve: AutoApprove.default('sandboxed').describe('What runs without asking.'),
+      deny: rules('Refused, whatever else is set.'),
+      ask: rules('Asked about, even if allowed.'),
+      allow: rules('Run without asking.'),
     })
     .prefault({}),
   sandbox: z
     .object({
       mode: SandboxMode.default('workspace-write').describe('What commands and file tools may write.'),
+      network: z.boolean().default(false).describe('Opens the network to every sandboxed command.'),
+      writable: z.array(z.string().min(1)).default([]).describe('Further folders that may be written.'),
     })
     .prefault({}),
+  hooks: Hooks.prefault({}),
   commands: z
     .object({
       background_after_seconds: seconds(120, 'A command that takes longer carries on as a background job.'),

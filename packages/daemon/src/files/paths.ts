@@ -2,27 +2,26 @@ import { existsSync, lstatSync, readdirSync, readlinkSync, realpathSync } from '
 import { basename, dirname, join, relative, resolve, sep } from 'node:path';
 import { errnoOf } from '@tether/protocol';
 
-/** The path with every link resolved, dangling ones too, whether or not the file exists. */
-export function resolvePath(cwd: string, home: string, path: string): string {
-  return real(
-    resolve(
-      cwd,
-      path.replace(/^~(?=\/|$)/, () => home),
-    ),
-    0,
-  );
+export function absolutePath(cwd: string, home: string, path: string): string {
+  const expanded = path.replace(/^~(?=\/|$)/, () => home);
+  return resolve(cwd, expanded);
 }
 
-function real(path: string, links: number): string {
+export function resolvePath(cwd: string, home: string, path: string): string {
+  return realPath(absolutePath(cwd, home, path));
+}
+
+/** The path with every link resolved, dangling ones too, whether or not the file exists. */
+export function realPath(path: string, links = 0): string {
   try {
     return realpathSync.native(path);
   } catch (error) {
     if (errnoOf(error) !== 'ENOENT' || links > 40) return path;
   }
-  const dir = real(dirname(path), links);
+  const dir = realPath(dirname(path), links);
   const found = join(dir, nameOnDisk(dir, basename(path)));
   if (!lstatSync(found, { throwIfNoEntry: false })?.isSymbolicLink()) return found;
-  return real(resolve(dir, readlinkSync(found)), links + 1);
+  return realPath(resolve(dir, readlinkSync(found)), links + 1);
 }
 
 /** Models write names in NFC, while macOS tools often save them in NFD. */

@@ -1,25 +1,18 @@
 import { spawn } from 'node:child_process';
-import { existsSync } from 'node:fs';
 import { createInterface } from 'node:readline';
-import { type CallScope, ToolError } from '../loop/interfaces.ts';
+import type { Env } from '@tether/protocol';
 import { head } from '../session/text.ts';
+import { FileError } from './file-error.ts';
 
 /** Hidden files are searched, as `.github` and the like matter. Ignore files count outside a repository too. */
 const ALWAYS = ['--no-config', '--hidden', '--no-require-git', '--color=never'];
-
-export function searchRoot(path: string | undefined, scope: CallScope): string {
-  const root = scope.resolve(path || '.');
-  if (!existsSync(root))
-    throw new ToolError('FILE_NOT_FOUND', `${path} does not exist. Leave path out to search everything.`);
-  return root;
-}
 
 /** The lines that ripgrep prints. It is stopped as soon as the caller stops reading. */
 export async function* ripgrep(
   args: string[],
   target: string,
   cwd: string,
-  { env, signal }: CallScope,
+  { env, signal }: { env: Env; signal: AbortSignal },
 ): AsyncGenerator<string> {
   const { rgPath } = await import('@vscode/ripgrep');
   const child = spawn(rgPath, [...ALWAYS, ...args, '--glob=!.git', '--', target], {
@@ -44,7 +37,7 @@ export async function* ripgrep(
     if (end instanceof Error) throw end;
     // Status 2 also stands for a file that could not be opened, or for a filter that left none.
     const harmless = /os error|No files were searched/.test(complaint);
-    if (end === 2 && !found && !harmless) throw new ToolError('INVALID_PATTERN', complaint.replace(/^rg: /, '').trim());
+    if (end === 2 && !found && !harmless) throw new FileError('INVALID_PATTERN', complaint.replace(/^rg: /, '').trim());
   } finally {
     child.kill('SIGKILL');
   }

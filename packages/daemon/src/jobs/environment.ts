@@ -1,9 +1,18 @@
 import { existsSync } from 'node:fs';
-import type { Env } from '@tether/protocol';
+import { type Env, KiB } from '@tether/protocol';
 import type { Config } from '../config/schema.ts';
 import { keyVariables } from '../model/endpoint.ts';
 
 export const BASH = ['/bin/bash', '/usr/bin/bash'].find((path) => existsSync(path)) ?? 'bash';
+
+/** Linux takes 128 KiB for one argument. */
+const MAX_COMMAND_BYTES = 120 * KiB;
+
+/** Why a command cannot be handed to the shell, if it cannot. */
+export function unfitCommand(command: string): string | undefined {
+  if (Buffer.byteLength(command) <= MAX_COMMAND_BYTES && !command.includes('\0')) return undefined;
+  return `A command may hold ${MAX_COMMAND_BYTES / KiB} KiB and no NUL. Put it in a file, and run that.`;
+}
 
 /** Nobody is there to page, edit or type a password. An editor fails, so that nothing is accepted unseen. */
 const UNATTENDED = {

@@ -13,6 +13,7 @@ import { keptDir, spoolOf } from './storage.ts';
 export const MAX_LIVE_JOBS = 16;
 export const KILL_GRACE_MS = 3000;
 const NOTICE_OUTPUT_BYTES = 2 * KiB;
+const USER_OUTPUT_BYTES = 16 * KiB;
 const LIVE_BYTES = 64 * KiB;
 const LIVE_POLL_MS = 100;
 const NAMED_FILES = 20;
@@ -24,7 +25,7 @@ export interface JobOwner {
   attempt(work: () => void): void;
 }
 
-type Background = Pick<JobState, 'call' | 'command' | 'since' | 'deadline' | 'leftoverFrom'>;
+type Background = Pick<JobState, 'call' | 'command' | 'since' | 'deadline' | 'leftoverFrom' | 'byUser'>;
 
 /** A session's commands, and the life of those that run in the background. */
 export class Jobs {
@@ -83,6 +84,10 @@ export class Jobs {
     this.finish(job);
   }
 
+  listing(): string {
+    return [...this.session.state.jobs.values()].map((job) => standing(job, job.end)).join('\n') || 'No jobs.';
+  }
+
   outputOf(job: JobState): string {
     return this.placeOf(job.call).kept;
   }
@@ -91,7 +96,7 @@ export class Jobs {
   report(job: JobState, maxBytes: number, end = job.end): { text: string; offset: number } {
     const path = this.outputOf(job);
     const output = readExcerpt(path, job.offset, maxBytes, () => path);
-    const lines = [`${job.jobId} (${jobTitle(job)}) ${describeEnd(end)}.`, output.text.trimEnd() || '(no new output)'];
+    const lines = [standing(job, end), output.text.trimEnd() || '(no new output)'];
     return { text: [...lines, ...this.staleness(job.since)].join('\n'), offset: output.end };
   }
 
@@ -173,10 +178,9 @@ export class Jobs {
     if (!isLeftover && !this.session.state.inbox.byRequestId.has(requestId)) {
       const notes = [killedBy === 'deadline' && '[It ran past its timeout_ms.]', leftover && leftoverNote(leftover)];
       // The model was promised word of the end, but a kill is no reason to wake it.
-      const delivery = killedBy === 'request' ? 'inject' : 'steer';
-      const text = [this.report(job, NOTICE_OUTPUT_BYTES, { status, exitCode }).text, ...notes]
-        .filter(Boolean)
-        .join('\n');
+      const delivery = killedBy === 'request' || job.byUser ? 'inject' : 'steer';
+      const report = this.report(job, job.byUser ? USER_OUTPUT_BYTES : NOTICE_OUTPUT_BYTES, { status, exitCode });
+      const text = [job.byUser && 'The user ran this themselves.', report.text, ...notes].filter(Boolean).join('\n');
       this.session.append({ type: 'input/queued', delivery, source: 'job', text, requestId });
     }
     this.session.append({ type: 'job/ended', jobId, status, exitCode });
@@ -203,7 +207,11 @@ export function leftoverNote({ jobId }: JobState): string {
   return `[It left processes running, as ${jobId}. job_output reads them and job_kill stops them.]`;
 }
 
-export function describeEnd(end: JobEnd | undefined): string {
+function standing(job: JobState, end: JobEnd | undefined): string {
+  return `${job.jobId} (${jobTitle(job)}) ${describeEnd(end)}.`;
+}
+
+function describeEnd(end: JobEnd | undefined): string {
   if (!end) return 'is running';
   if (end.status === 'killed') return 'was killed';
   if (end.status === 'failed')

@@ -18,3 +18,13 @@ export function sessionsDir(places: Places): string {
 export function keptDir(places: Places, sessionId: string): string {
   return join(sessionsDir(places), sessionId, 'output');
 }
+
+/** What sandboxed commands have as their temporary folder. */
+export function tempDir(places: Places, sessionId: string): string {
+  return join(sessionsDir(places), sessionId, 'tmp');
+}
+
+/** Where package managers keep their caches inside the sandbox. */
+export function cacheDir(places: Places): string {
+  return join(places.stateDir, 'cache');
+}

@@ -52,6 +52,9 @@ export class Agent implements Scope, JobOwner {
     readonly host: Host,
   ) {
     this.jobs = new Jobs(session, host.places, this);
+    session.onEvent = (event) => {
+      for (const listen of host.features.listeners) listen(event, this);
+    };
   }
 
   get env(): Env {
@@ -137,6 +140,11 @@ export class Agent implements Scope, JobOwner {
   }
 
   answer(approvalId: string, answer: Answer): void {
+    const { state, home } = this.session;
+    for (const rule of (answer.decision === 'allow' && state.pendingApproval?.rules) || []) {
+      if (answer.remember === 'workspace') home.grants.add(rule);
+      if (answer.remember === 'session') this.session.append({ type: 'grant/changed', rule, granted: true });
+    }
     this.session.append({ type: 'approval/answered', approvalId, ...answer }, { durable: true });
     this.resume();
   }

@@ -1,17 +1,20 @@
 // All that the loop knows of the features that plug into it.
 import type { Env, Location, Outcome, Places } from '@tether/protocol';
 import type * as z from 'zod';
+import type { Configuration } from '../config/configuration.ts';
 import type { Config } from '../config/schema.ts';
 import type { FileChange } from '../files/safe-write.ts';
 import type { Jobs } from '../jobs/jobs.ts';
 import type { RequestBuilder } from '../model/request.ts';
-import type { CallResult } from '../session/events.ts';
+import type { CallResult, Input, Logged, Question } from '../session/events.ts';
 import type { Session } from '../session/session.ts';
 import type { CallState } from '../session/state.ts';
 
 /** What the sessions of one workspace share. */
 export interface Host {
   readonly places: Places;
+  readonly configuration: Configuration;
+  /** The settings in force at this moment. */
   readonly config: Config;
   readonly features: Features;
   /** The daemon is stopping, so no turn may start. */
@@ -33,14 +36,34 @@ export interface Scope {
 export interface CallScope extends Scope {
   readonly call: CallState;
   readonly signal: AbortSignal;
+  /** What the gate judged. Set once the call runs. */
+  readonly access?: Access;
   /** The most that a result may hold. */
   readonly maxBytes: number;
   /** An absolute path with links resolved: the same one all through a call, so that the gate and the tool agree. */
   resolve(path: string): string;
 }
 
+export interface FileAccess {
+  kind: 'read' | 'write';
+  /** With links resolved, and as it was written. */
+  path: string;
+  named?: string;
+}
+
+export type Escalation = 'network' | 'unsandboxed';
+
+export interface CommandAccess {
+  kind: 'command';
+  command: string;
+  cwd: string;
+  escalate?: Escalation;
+  /** Absent if it would run unconfined. */
+  sandbox?: { readOnly: boolean; network: boolean };
+}
+
 /** What a call would touch, for the gate to judge. */
-export type Access = { kind: 'read' | 'write'; path: string } | { kind: 'command'; command: string; cwd: string };
+export type Access = FileAccess | CommandAccess;
 
 export type ToolResult = Omit<CallResult, 'status' | 'diff' | 'changed'> & Partial<Pick<CallResult, 'status'>>;
 
@@ -54,6 +77,9 @@ export interface Tool<Args = unknown> {
   bounds?: { size?: true; time?: true };
   describe(args: Args, resolve: (path: string) => string): { title: string; locations?: Location[] };
   access?(args: Args, scope: CallScope): Access;
+  /** Makes it a call that only a person's yes lets run, under any settings. `declined` tells the model of a no. */
+  question?(args: Args, scope: CallScope): Question;
+  declined?: string;
   /** The files that the call would write. It has no effect itself. */
   preview?(args: Args, scope: CallScope): FileChange[];
   run(args: Args, scope: CallScope, changes: FileChange[]): Promise<ToolResult> | ToolResult;
@@ -94,6 +120,21 @@ export interface ContextSource {
   read(scope: Scope, signal: AbortSignal): string | undefined | Promise<string | undefined>;
 }
 
+/** Runs before each request, ahead of the sources of context. */
+export type Preparation = (scope: Scope, signal: AbortSignal) => void | Promise<void>;
+
+/** Sees input before the model does. An answer is the reason to refuse it. */
+export type InputCheck = (input: Input, scope: Scope, signal: AbortSignal) => Promise<string | undefined>;
+
+/** Sees a call's result. An answer is added to it. */
+export type CallObserver = (request: CallRequest, result: CallResult, scope: CallScope) => Promise<string | undefined>;
+
+/** Runs when nothing is owed. It keeps the turn going by queueing input. */
+export type EndCheck = (scope: Scope, signal: AbortSignal) => Promise<void>;
+
+/** Hears of each event once it is stored. It may not log another before it returns. */
+export type Listener = (event: Logged, scope: Scope) => void;
+
 export interface TurnEnd {
   outcome: Outcome;
   reason?: string;
@@ -102,6 +143,11 @@ export interface TurnEnd {
 export interface Features {
   systemPrompt: string;
   tools: readonly Tool[];
-  gates: readonly Gate[];
+  inputChecks: readonly InputCheck[];
+  preparations: readonly Preparation[];
   context: readonly ContextSource[];
+  gates: readonly Gate[];
+  callObservers: readonly CallObserver[];
+  endChecks: readonly EndCheck[];
+  listeners: readonly Listener[];
 }

@@ -67,21 +67,23 @@ async function admit(scope: CallScope, guards: Guards): Promise<CallRequest | Ca
 
   const verdict = await judge(request, scope);
   if (verdict.decision === 'deny') return { status: 'denied', code: 'DENIED', text: `Not run: ${verdict.reason}` };
+  const { tool, args, access } = request;
+  const own = tool.question?.(args, scope);
   // A person who has been asked decides, even if the gate has loosened since.
-  if (verdict.decision === 'allow' && scope.call.approvals.length === 0) return request;
+  if (verdict.decision === 'allow' && !own && scope.call.approvals.length === 0) return request;
 
-  const { decision, feedback } = await ask(scope, () => ({
+  const permission = (): Question => ({
     kind: 'tool',
     title: scope.call.title,
-    text: request.access?.kind === 'command' ? request.access.command : undefined,
-    diff: diffOf(request.tool.preview?.(request.args, scope) ?? [], scope),
+    text: access?.kind === 'command' ? access.command : undefined,
+    diff: diffOf(tool.preview?.(args, scope) ?? [], scope),
     ...(verdict.decision === 'ask' && { reason: verdict.reason, rules: verdict.rules }),
-  }));
+  });
+  const { decision, feedback } = await ask(scope, () => own ?? permission());
   if (decision === 'allow') return request;
-  const advice = feedback
-    ? `They said: ${feedback}`
-    : 'Do not try to get the same effect another way. Go on without it, or ask.';
-  return { status: 'denied', code: 'DENIED', text: `Not run: the user denied this call. ${advice}` };
+  const advice = own ? '' : ' Do not try to get the same effect another way. Go on without it, or ask.';
+  const text = `${tool.declined ?? 'Not run: the user denied this call.'}${feedback ? ` They said: ${feedback}` : advice}`;
+  return { status: 'denied', code: 'DENIED', text };
 }
 
 async function judge(request: CallRequest, scope: CallScope): Promise<Verdict> {
@@ -108,7 +110,8 @@ function ask({ session, call, signal }: CallScope, question: () => Question): Pr
   return session.until(() => call.approvals[0]?.answer, signal);
 }
 
-async function execute(scope: CallScope, { tool, args }: CallRequest): Promise<CallResult> {
+async function execute(scope: CallScope, request: CallRequest): Promise<CallResult> {
+  const { tool, args, access } = request;
   const { session, call, signal } = scope;
   let changes: FileChange[];
   try {
@@ -129,7 +132,7 @@ async function execute(scope: CallScope, { tool, args }: CallRequest): Promise<C
     { durable },
   );
 
-  const run = async (signal: AbortSignal): Promise<ToolResult> => tool.run(args, { ...scope, signal }, changes);
+  const run = async (signal: AbortSignal): Promise<ToolResult> => tool.run(args, { ...scope, signal, access }, changes);
   const result = await (tool.bounds?.time ? run(signal) : underDeadline(run, signal)).catch((error) =>
     failure(error, scope),
   );
@@ -140,7 +143,12 @@ async function execute(scope: CallScope, { tool, args }: CallRequest): Promise<C
     changes.filter(({ path }) => changed.includes(path)),
     scope,
   );
-  return { status: 'completed', ...result, diff, changed: changed.length > 0 ? changed : undefined };
+  const whole: CallResult = { status: 'completed', ...result, diff, changed: changed.length > 0 ? changed : undefined };
+  for (const observe of signal.aborted ? [] : scope.host.features.callObservers) {
+    const note = await observe(request, whole, scope).catch(scope.host.report);
+    if (note) whole.text += `\n${note}`;
+  }
+  return whole;
 }
 
 /** Gives up on the tool at the deadline or at a cancel, whether or not it heeds its signal. */

@@ -1,9 +1,10 @@
 import { homeOf } from '@tether/protocol';
 import * as z from 'zod';
-import { resolvePath } from '../files/paths.ts';
+import { absolutePath, realPath } from '../files/paths.ts';
+import { asCommandsSee } from '../jobs/sandbox/sandbox.ts';
 import type { Call, CallResult, EventOf, ToolSpec } from '../session/events.ts';
 import { oneLine } from '../session/text.ts';
-import type { Scope, Tool } from './interfaces.ts';
+import type { CallScope, FileAccess, Scope, Tool } from './interfaces.ts';
 
 const specs = new WeakMap<Tool, ToolSpec>();
 
@@ -24,12 +25,18 @@ export function specOf(tool: Tool): ToolSpec {
   return spec;
 }
 
-export function resolverFor({ session, env }: Scope): (path: string) => string {
+export function resolverFor(scope: Scope): (path: string) => string {
+  const { cwd } = scope.session.state.settings;
   const resolved = new Map<string, string>();
   return (path) => {
-    if (!resolved.has(path)) resolved.set(path, resolvePath(session.state.settings.cwd, homeOf(env), path));
+    if (!resolved.has(path))
+      resolved.set(path, realPath(asCommandsSee(absolutePath(cwd, homeOf(scope.env), path), scope)));
     return resolved.get(path) as string;
   };
+}
+
+export function fileAccess(kind: FileAccess['kind'], path: string, { resolve, session, env }: CallScope): FileAccess {
+  return { kind, path: resolve(path), named: absolutePath(session.state.settings.cwd, homeOf(env), path) };
 }
 
 /** A call's tool and arguments, or the result that tells the model what was wrong with them. */

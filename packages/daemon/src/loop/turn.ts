@@ -1,3 +1,4 @@
+import type { QueuedInput } from '../session/inbox.ts';
 import { Guards, limitReached } from './guards.ts';
 import type { Scope, TurnEnd } from './interfaces.ts';
 import { closeCalls, runCalls } from './pipeline.ts';
@@ -8,29 +9,57 @@ import { sample } from './sample.ts';
  * on after a failure or a restart.
  */
 export async function runTurn(scope: Scope, signal: AbortSignal): Promise<TurnEnd> {
-  const { session } = scope;
+  const { session, host } = scope;
   const guards = new Guards(session);
   for (;;) {
     await runCalls(scope, guards, signal);
     const stuck = guards.review();
     if (stuck) return stuck;
 
-    claimInput(scope, guards);
-    if (!session.state.owed) return { outcome: 'completed' };
+    const refusal = await claimInput(scope, guards, signal);
+    if (refusal && !session.state.turn?.claimed) return { outcome: 'blocked', reason: refusal };
+    if (!session.state.owed) {
+      for (const check of host.features.endChecks) await check(scope, signal);
+      await claimInput(scope, guards, signal);
+      if (!session.state.owed) return { outcome: 'completed' };
+    }
 
     const limit = limitReached(scope);
     if (limit) return sumUp(scope, limit, signal);
 
+    for (const prepare of host.features.preparations) await prepare(scope, signal);
     await admitContext(scope, signal);
     guards.observe(await sample(scope, signal));
   }
 }
 
-function claimInput({ session }: Scope, guards: Guards): void {
-  const inputs = session.state.inbox.claimable(!session.state.turn?.claimed);
-  if (inputs.length === 0) return;
+/** Gives the model the input that is due and passes the checks. Returns why any did not. */
+async function claimInput(scope: Scope, guards: Guards, signal: AbortSignal): Promise<string | undefined> {
+  const { session, host } = scope;
+  const { inbox } = session.state;
+  const due = (): QueuedInput[] => inbox.claimable(!session.state.turn?.claimed);
+  const checked = new Set<QueuedInput>();
+  let refusal: string | undefined;
+  // Input may come and go while a check runs.
+  for (let fresh = due(); fresh.length > 0; fresh = due().filter((input) => !checked.has(input))) {
+    for (const input of fresh) {
+      checked.add(input);
+      for (const check of host.features.inputChecks) {
+        const reason = await check(input, scope, signal);
+        signal.throwIfAborted();
+        if (!reason || !inbox.queue.has(input.id)) continue;
+        session.append({ type: 'input/withdrawn', inputId: input.id, reason });
+        refusal = reason;
+      }
+    }
+  }
+  const inputs = due();
+  // What only rides along with a prompt is no reason for a turn whose prompt was refused.
+  const unprompted = refusal && !session.state.turn?.claimed && inputs.every(({ delivery }) => delivery === 'inject');
+  if (inputs.length === 0 || unprompted) return refusal;
   session.append({ type: 'input/claimed', inputIds: inputs.map((input) => input.id) });
   if (inputs.some((input) => input.source === 'human')) guards.startAfresh();
+  return refusal;
 }
 
 async function admitContext(scope: Scope, signal: AbortSignal): Promise<void> {

@@ -1,15 +1,18 @@
-import { join } from 'node:path';
-import { isInside } from '../files/paths.ts';
-import type { Gate } from '../loop/interfaces.ts';
+import type { Gate, Scope, Tool, Verdict } from '../loop/interfaces.ts';
+import { judgeCommand } from './command-gate.ts';
+import { fileJudge } from './file-gate.ts';
+import { rulesFor } from './rules.ts';
+import { ALLOW, deniedBy } from './verdicts.ts';
 
-export const permissionGate: Gate = ({ access }, { session, host }) => {
-  const { autoApprove, mode, sandbox } = session.state.settings;
-  const { workspace } = host.places;
-  if (!access || access.kind === 'read') return { decision: 'allow' };
-  if (mode === 'plan' || sandbox === 'read-only') return { decision: 'deny', reason: 'this session may only read.' };
-  if (autoApprove === 'all') return { decision: 'allow' };
-  if (access.kind === 'command') return { decision: 'ask', reason: 'No sandbox confines commands.' };
-  if (autoApprove === 'none') return { decision: 'ask', reason: 'Nothing is approved automatically.' };
-  if (isInside(access.path, workspace) && !isInside(access.path, join(workspace, '.git'))) return { decision: 'allow' };
-  return { decision: 'ask', reason: "The file is outside the workspace, or is git's own." };
+/** A tool that touches no file and runs no command is judged by its name alone. */
+function judgeName({ name }: Tool, scope: Scope): Verdict {
+  const { deny, ask, granted } = rulesFor(scope, name);
+  if (deny[0]) return deniedBy(deny[0]);
+  if (!ask[0] || granted.length > 0 || scope.session.state.settings.autoApprove === 'all') return ALLOW;
+  return { decision: 'ask', reason: `The rule ${ask[0].text} asks.`, rules: [name] };
+}
+
+export const permissionGate: Gate = ({ tool, access }, scope) => {
+  if (!access) return judgeName(tool, scope);
+  return access.kind === 'command' ? judgeCommand(access, scope) : fileJudge(tool.name, access.kind, scope)(access);
 };

@@ -1,4 +1,5 @@
 import { type Env, type MethodName, type Params, type Result, TetherError } from '@tether/protocol';
+import { commands, runCommand } from '../commands/index.ts';
 import type { Agent } from '../loop/agent.ts';
 import { resolveEndpoint } from '../model/endpoint.ts';
 import type { Input } from '../session/events.ts';
@@ -9,7 +10,7 @@ import type { Hub } from './hub.ts';
 import type { Handlers, Peer } from './peer.ts';
 import { type Feed, Subscription } from './subscription.ts';
 
-type SessionMethod = Extract<MethodName, `session/${string}` | 'item/get'>;
+type SessionMethod = Extract<MethodName, `session/${string}` | 'item/get' | 'command/list'>;
 
 /** Takes up a client's environment, unless it names no model and the session's own does. */
 function offerEnvironment(agent: Agent, env: Env | undefined): void {
@@ -28,7 +29,15 @@ export function sessionHandlers(workspace: Workspace, hub: Hub): Handlers<Sessio
   /** The session, once any cancel that came first has taken effect. */
   async function steady(sessionId: string): Promise<Agent> {
     await workspace.agent(sessionId).stopping;
+    // A watcher may be late, or have no watches left.
+    workspace.configuration.reload();
     return workspace.agent(sessionId);
+  }
+
+  /** Input that no model can answer is better not accepted. */
+  function takeEnvironment(agent: Agent, env: Env | undefined): void {
+    if (env) resolveEndpoint(agent.session.state.settings, workspace.config, env);
+    agent.useEnvironment(env);
   }
 
   const accept =
@@ -38,11 +47,8 @@ export function sessionHandlers(workspace: Workspace, hub: Hub): Handlers<Sessio
       { env }: Peer,
     ): Promise<Result<'session/prompt'>> => {
       const agent = await steady(sessionId);
-      if (delivery === 'prompt') {
-        // Refused here, because an input that no model can answer is better not accepted.
-        if (env) resolveEndpoint(agent.session.state.settings, workspace.config, env);
-        agent.useEnvironment(env);
-      } else if (!agent.environment) agent.useEnvironment(env);
+      if (delivery === 'prompt') takeEnvironment(agent, env);
+      else if (!agent.environment) agent.useEnvironment(env);
       return { inputId: agent.enqueue({ delivery, source: 'human', text, requestId }) };
     };
 
@@ -56,6 +62,18 @@ export function sessionHandlers(workspace: Workspace, hub: Hub): Handlers<Sessio
     'session/prompt': accept('prompt'),
     'session/steer': accept('steer'),
     'session/inject': accept('inject'),
+
+    'command/list': () => ({ commands: commands.map(({ name, hint, description }) => ({ name, hint, description })) }),
+
+    async 'session/command'({ sessionId, line }, { env, signal }) {
+      const agent = await steady(sessionId);
+      offerEnvironment(agent, env);
+      const say = (delivery: Input['delivery'], text: string): string => {
+        takeEnvironment(agent, agent.environment);
+        return agent.enqueue({ delivery, source: 'human', text });
+      };
+      return runCommand(line, { agent, workspace, signal, say });
+    },
 
     'session/configure'({ sessionId, ...settings }) {
       workspace.configure(sessionId, settings);
@@ -89,7 +107,7 @@ export function sessionHandlers(workspace: Workspace, hub: Hub): Handlers<Sessio
       return {};
     },
 
-    async 'session/approve'({ sessionId, approvalId, ...answer }, { env }) {
+    async 'session/approve'({ sessionId, approvalId, answers, ...answer }, { env }) {
       const agent = await steady(sessionId);
       if (agent.session.state.pendingApproval?.approvalId !== approvalId) {
         const item = home.index.item(sessionId, approvalId)?.item;
@@ -101,7 +119,10 @@ export function sessionHandlers(workspace: Workspace, hub: Hub): Handlers<Sessio
             );
       }
       offerEnvironment(agent, env);
-      agent.answer(approvalId, answer);
+      agent.answer(approvalId, {
+        ...answer,
+        answers: answers?.map(({ id, selected = [], text }) => ({ id, selected, text })),
+      });
       return {};
     },
 

@@ -7,6 +7,8 @@ import {
   OUTCOMES,
   Settings,
   SOURCES,
+  UserAnswer,
+  UserQuestion,
 } from '@tether/protocol/schemas';
 import * as z from 'zod';
 import { DIALECTS } from '../config/schema.ts';
@@ -89,6 +91,7 @@ const Question = z.object({
   reason: z.string().optional(),
   diff: z.string().optional(),
   rules: z.array(z.string()).optional(),
+  questions: z.array(UserQuestion).optional(),
 });
 export type Question = z.infer<typeof Question>;
 
@@ -96,6 +99,7 @@ const Answer = z.object({
   decision: z.enum(['allow', 'deny', 'cancel']),
   remember: z.enum(['session', 'workspace']).optional(),
   feedback: z.string().optional(),
+  answers: z.array(UserAnswer).optional(),
 });
 export type Answer = z.infer<typeof Answer>;
 
@@ -124,7 +128,8 @@ export const Event = z.discriminatedUnion('type', [
   event('prefix/set', { system: z.string(), tools: z.array(ToolSpec) }),
   event('model/selected', Selection.shape),
   event('input/queued', Input.shape),
-  event('input/withdrawn', { inputId: z.string() }),
+  /** With a reason, it was refused and not taken back. */
+  event('input/withdrawn', { inputId: z.string(), reason: z.string().optional() }),
   event('input/claimed', { inputIds: z.array(z.string()) }),
   event('context/added', { source: z.string(), text: z.string() }),
   event('turn/started', {}),
@@ -145,6 +150,7 @@ export const Event = z.discriminatedUnion('type', [
   }),
   event('approval/asked', { approvalId: z.string(), call: z.string(), ...Question.shape }),
   event('approval/answered', { approvalId: z.string(), ...Answer.shape }),
+  event('grant/changed', { rule: z.string(), granted: z.boolean() }),
   event('call/started', { call: z.string(), writes: z.array(Write).optional() }),
   event('call/finished', { call: z.string(), ...CallResult.shape }),
   event('job/started', {
@@ -153,6 +159,7 @@ export const Event = z.discriminatedUnion('type', [
     command: z.string(),
     since: z.number(),
     deadline: z.number().optional(),
+    byUser: z.boolean().optional(),
     /** Set for what a finished command left running: where its own output starts. */
     leftoverFrom: z.int().optional(),
   }),

@@ -13,6 +13,8 @@ export class Inbox {
   /** The turn that took each delivered input. */
   readonly deliveredIn = new Map<string, number>();
   readonly byRequestId = new Map<string, string>();
+  /** Why each refused input was. */
+  readonly refusals = new Map<string, string>();
   /** After a cancel, a crash or an error, nothing starts until a human acts. */
   private held = false;
   private wakes = 0;
@@ -28,6 +30,7 @@ export class Inbox {
       }
       case 'input/withdrawn':
         this.queue.delete(event.inputId);
+        if (event.reason) this.refusals.set(event.inputId, event.reason);
         break;
       case 'input/claimed':
         for (const id of event.inputIds) {

@@ -43,6 +43,7 @@ export function project(event: Logged, state: SessionState, view: View): Patch {
       return { state: { model: event.label } };
     case 'prefix/set':
     case 'context/added':
+    case 'grant/changed':
       return {};
 
     case 'input/queued': {
@@ -59,7 +60,7 @@ export function project(event: Logged, state: SessionState, view: View): Patch {
       return { items, state: { promptedAt: event.time, title: view.state.title ?? oneLine(event.text, 100) } };
     }
     case 'input/withdrawn':
-      return { removed: [event.inputId] };
+      return { removed: [event.inputId], ...(event.reason && notice('warning', event.reason)) };
     case 'input/claimed':
       return {
         items: event.inputIds.map((id, index) => ({ ...open('user', id), ...place(index), status: 'completed' })),
@@ -123,7 +124,12 @@ export function project(event: Logged, state: SessionState, view: View): Patch {
     case 'approval/answered':
       return {
         items: [
-          { ...open('approval', event.approvalId), status: APPROVAL_STATUS[event.decision], feedback: event.feedback },
+          {
+            ...open('approval', event.approvalId),
+            status: APPROVAL_STATUS[event.decision],
+            feedback: event.feedback,
+            answers: event.answers,
+          },
         ],
         state: view.state.status === 'waiting' ? { status: 'running' } : undefined,
       };
@@ -163,12 +169,12 @@ export function project(event: Logged, state: SessionState, view: View): Patch {
   }
 }
 
-export function jobTitle({ command, leftoverFrom }: EventOf<'job/started'>): string {
-  return `${leftoverFrom === undefined ? '' : 'left running by: '}${oneLine(command, 200)}`;
+export function jobTitle({ command, leftoverFrom, byUser }: EventOf<'job/started'>): string {
+  return `${leftoverFrom === undefined ? '' : 'left running by: '}${byUser ? '!' : ''}${oneLine(command, 200)}`;
 }
 
 function approvalItem(event: EventOf<'approval/asked'>, place: Pick<Item, 'order' | 'turn'>): Item {
-  const { approvalId: id, call: callId, kind: type, title, reason, rules, text, diff } = event;
+  const { approvalId: id, call: callId, kind: type, title, reason, rules, questions, text, diff } = event;
   const preview = { text: text && head(text, APPROVAL_PREVIEW), diff: diff && head(diff, APPROVAL_PREVIEW) };
   return {
     id,
@@ -180,6 +186,7 @@ function approvalItem(event: EventOf<'approval/asked'>, place: Pick<Item, 'order
     title,
     reason,
     rules,
+    questions,
     ...previewed({ text, diff }, preview),
   };
 }

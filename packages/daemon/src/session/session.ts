@@ -1,7 +1,8 @@
 import { applyState, isOpen, type Patch, type SessionEvent, type State, View } from '@tether/protocol';
 import type { EventLog } from '../store/event-log.ts';
+import type { StoredSet } from '../store/stored-set.ts';
 import type { ViewIndex } from '../store/view-index.ts';
-import type { Event, Logged, SessionSettings } from './events.ts';
+import type { Event, EventOf, Logged, SessionSettings } from './events.ts';
 import { readHistory } from './history.ts';
 import { Live } from './live.ts';
 import { project } from './projection.ts';
@@ -19,6 +20,8 @@ export interface SessionHome {
   log: EventLog;
   index: ViewIndex;
   secrets: Secrets;
+  /** The rules that a person has allowed for the whole workspace. */
+  grants: StoredSet;
   audience: Audience;
 }
 
@@ -26,6 +29,7 @@ export interface SessionHome {
 export class Session {
   readonly state = new SessionState();
   readonly live: Live;
+  onEvent?: (event: Logged) => void;
   private readonly waiters = new Set<() => void>();
 
   private constructor(
@@ -68,6 +72,11 @@ export class Session {
     const logged = { ...value, type, seq: this.view.seq + 1, time: Date.now() } as unknown as Logged<E>;
     this.commit(logged, json, project(logged, this.state, this.view), durable);
     return logged;
+  }
+
+  /** Tells the user something, once. */
+  notice(level: EventOf<'notice'>['level'], text: string): void {
+    if (!this.state.notices.has(this.home.secrets.clean(text).value)) this.append({ type: 'notice', level, text });
   }
 
   /** Resolves with the first defined answer of `check`, which is asked now and after each change; or with none in time. */
@@ -126,6 +135,7 @@ export class Session {
       this.live.drop(id);
     }
     this.home.audience.event({ sessionId: this.id, seq, time, type, ...patch }, state, changed);
+    this.onEvent?.(event);
     this.poke();
   }
 

@@ -58,6 +58,11 @@ export class SessionState {
   readonly jobs = new Map<string, JobState>();
   /** The digest of each file as the model last saw it. */
   readonly seen = new Map<string, string>();
+  /** The rules that a person has allowed for this session. */
+  readonly grants = new Set<string>();
+  readonly notices = new Set<string>();
+  /** The mode in which the latest request was made. Its calls are judged by that one. */
+  stepMode: SessionSettings['mode'] = 'build';
   /** Whether the model has been given something that it has not answered. */
   owed = false;
   /** The item of the reply that is being waited for. */
@@ -87,6 +92,16 @@ export class SessionState {
       case 'session/created':
       case 'session/configured':
         this.settings = { ...this.settings, ...event.settings };
+        break;
+      case 'step/started':
+        this.stepMode = this.settings.mode;
+        break;
+      case 'grant/changed':
+        if (event.granted) this.grants.add(event.rule);
+        else this.grants.delete(event.rule);
+        break;
+      case 'notice':
+        this.notices.add(event.text);
         break;
       case 'job/started':
         this.jobs.set(event.jobId, { ...event, offset: event.leftoverFrom ?? 0 });

@@ -1,20 +1,19 @@
 import { statSync } from 'node:fs';
 import { uptime } from 'node:os';
-import { KiB, MiB } from '@tether/protocol';
+import { MiB } from '@tether/protocol';
 import * as z from 'zod';
 import type { Command } from '../jobs/command.ts';
-import { BASH, commandEnv } from '../jobs/environment.ts';
+import { BASH, commandEnv, unfitCommand } from '../jobs/environment.ts';
 import { KILL_GRACE_MS, leftoverNote, MAX_LIVE_JOBS } from '../jobs/jobs.ts';
 import { readExcerpt } from '../jobs/output.ts';
-import { type CallScope, ToolError, type ToolResult, tool } from '../loop/interfaces.ts';
+import { type CallScope, type CommandAccess, ToolError, type ToolResult, tool } from '../loop/interfaces.ts';
 import { NOT_STARTED, OUTCOME_UNKNOWN } from '../loop/settle.ts';
+import { commandAccess, launchFor, sandboxHint } from '../policy/confinement.ts';
 import { expected, type JobState } from '../session/state.ts';
 
-/** Linux takes 128 KiB for one argument. */
-const MAX_COMMAND_BYTES = 120 * KiB;
 const CANCEL_GRACE_MS = 500;
 /** Room for the lines that are added to a command's output. */
-export const NOTE_BYTES = 700;
+export const NOTE_BYTES = 900;
 
 const Args = z.object({
   command: z.string().min(1),
@@ -27,6 +26,10 @@ const Args = z.object({
     .optional()
     .describe('Kill it after this long'),
   run_in_background: z.boolean().optional().describe('For servers, watchers and long work'),
+  escalate: z
+    .enum(['network', 'unsandboxed'])
+    .optional()
+    .describe('Only when the sandbox is in the way; may ask the user'),
 });
 type Args = z.infer<typeof Args>;
 
@@ -42,19 +45,16 @@ export const bash = tool({
   bounds: { time: true },
   describe: ({ command }) => ({ title: `$ ${command}` }),
 
-  access({ command, workdir }, { resolve }) {
-    if (Buffer.byteLength(command) > MAX_COMMAND_BYTES || command.includes('\0')) {
-      throw new ToolError(
-        'INVALID_COMMAND',
-        `A command may hold ${MAX_COMMAND_BYTES / KiB} KiB and no NUL. Put it in a file with write, and run that.`,
-      );
-    }
-    return { kind: 'command', command, cwd: resolve(workdir || '.') };
+  access({ command, workdir, escalate }, scope) {
+    const problem = unfitCommand(command);
+    if (problem) throw new ToolError('INVALID_COMMAND', problem);
+    return commandAccess(command, scope.resolve(workdir || '.'), escalate, scope);
   },
 
   async run(args, scope) {
     const { jobs, call, host, env } = scope;
-    const cwd = scope.resolve(args.workdir || '.');
+    const access = scope.access as CommandAccess;
+    const { cwd } = access;
     if (!statSync(cwd, { throwIfNoEntry: false })?.isDirectory())
       throw new ToolError('NOT_A_FOLDER', `The folder ${cwd} does not exist.`);
     if (args.run_in_background && jobs.running.length >= MAX_LIVE_JOBS) {
@@ -63,13 +63,15 @@ export const bash = tool({
         `Not run: ${MAX_LIVE_JOBS} jobs are running already. Wait for one, or end one with job_kill.`,
       );
     }
-    const command = await jobs.start(call.itemId, {
+    const launch = {
       argv: [BASH, '-c', args.command],
       cwd,
       env: commandEnv(env, host.config),
       maxOutputBytes: host.config.commands.max_output_mib * MiB,
-    });
-    return attend(command, args, scope);
+    };
+    const command = await jobs.start(call.itemId, await launchFor(access, launch, scope));
+    const result = await attend(command, args, scope);
+    return { ...result, text: [result.text, ...sandboxHint(access, result.text, result.exitCode ?? 0)].join('\n') };
   },
 
   async adopt(args, scope) {

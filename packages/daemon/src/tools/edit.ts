@@ -2,6 +2,7 @@ import * as z from 'zod';
 import { commonPrefix, countLines, loadFile } from '../files/content.ts';
 import { replaced } from '../files/replace.ts';
 import { ToolError, tool } from '../loop/interfaces.ts';
+import { fileAccess } from '../loop/toolbox.ts';
 import { applyChanges, requireKeysKept, requireSeen } from './file-changes.ts';
 
 export const edit = tool({
@@ -18,7 +19,7 @@ export const edit = tool({
   }),
   effect: 'write',
   describe: ({ file_path }, resolve) => ({ title: `Edit ${file_path}`, locations: [{ path: resolve(file_path) }] }),
-  access: ({ file_path }, { resolve }) => ({ kind: 'write', path: resolve(file_path) }),
+  access: ({ file_path }, scope) => fileAccess('write', file_path, scope),
 
   preview({ file_path, old_string, new_string, replace_all = false }, scope) {
     const path = scope.resolve(file_path);

@@ -3,9 +3,11 @@ import { isAbsolute, join } from 'node:path';
 import * as z from 'zod';
 import { displayPath } from '../files/paths.ts';
 import { pathMatcher } from '../files/patterns.ts';
+import { ripgrep } from '../files/ripgrep.ts';
 import { ToolError, tool } from '../loop/interfaces.ts';
+import { fileAccess } from '../loop/toolbox.ts';
 import { plural } from '../session/text.ts';
-import { ripgrep, searchRoot } from './ripgrep.ts';
+import { searchIn } from './search.ts';
 
 const MAX_PATHS = 100;
 
@@ -15,10 +17,10 @@ export const glob = tool({
   schema: z.object({ pattern: z.string().min(1), path: z.string().optional().describe('Folder to search') }),
   effect: 'read',
   describe: ({ pattern, path }) => ({ title: `Find ${pattern}${path ? ` in ${path}` : ''}` }),
-  access: ({ path }, { resolve }) => ({ kind: 'read', path: resolve(path || '.') }),
+  access: ({ path }, scope) => fileAccess('read', path || '.', scope),
 
   async run({ pattern, path }, scope) {
-    const root = searchRoot(path, scope);
+    const { root, shows } = searchIn(path, scope);
     if (!statSync(root).isDirectory()) throw new ToolError('NOT_A_FOLDER', `${path} is not a folder.`);
     // Matched here, because ripgrep's own --glob overrides ignore files.
     const matches = pathMatcher(pattern);
@@ -26,7 +28,7 @@ export const glob = tool({
     let total = 0;
     for await (const line of ripgrep(['--files'], '.', root, scope)) {
       const found = join(root, line);
-      if (!matches(isAbsolute(pattern) ? found : line.slice(2))) continue;
+      if (!matches(isAbsolute(pattern) ? found : line.slice(2)) || !shows(found)) continue;
       total++;
       paths.push(displayPath(found, scope.session.state.settings.cwd));
       if (paths.length > 10 * MAX_PATHS) paths = paths.sort().slice(0, MAX_PATHS);

@@ -4,9 +4,11 @@ import * as z from 'zod';
 import { requireRegular } from '../files/content.ts';
 import { displayPath } from '../files/paths.ts';
 import { pathMatcher } from '../files/patterns.ts';
+import { ripgrep } from '../files/ripgrep.ts';
 import { tool } from '../loop/interfaces.ts';
+import { fileAccess } from '../loop/toolbox.ts';
 import { plural } from '../session/text.ts';
-import { ripgrep, searchRoot } from './ripgrep.ts';
+import { searchIn } from './search.ts';
 
 const MAX_MATCHES = 250;
 const MAX_COLUMNS = 500;
@@ -23,10 +25,10 @@ export const grep = tool({
   }),
   effect: 'read',
   describe: ({ pattern, path }) => ({ title: `Search for ${pattern}${path ? ` in ${path}` : ''}` }),
-  access: ({ path }, { resolve }) => ({ kind: 'read', path: resolve(path || '.') }),
+  access: ({ path }, scope) => fileAccess('read', path || '.', scope),
 
   async run({ pattern, path, include, context = 0, ignore_case }, scope) {
-    const root = searchRoot(path, scope);
+    const { root, shows } = searchIn(path, scope);
     const stats = statSync(root);
     if (!stats.isDirectory()) requireRegular(root, stats);
     const [dir, target] = stats.isDirectory() ? [root, '.'] : [dirname(root), `./${basename(root)}`];
@@ -47,6 +49,7 @@ export const grep = tool({
       if (name === undefined) continue;
       const file = join(dir, name);
       if (![isAbsolute(include ?? '') ? file : relative(dir, file), displayPath(file, cwd)].some(included)) continue;
+      if (!files.has(file) && !shows(file)) continue;
       if (mark === ':' && ++matches > MAX_MATCHES) break;
       const lines = files.get(file) ?? [];
       files.set(file, lines);

@@ -1,10 +1,24 @@
 import type { Tool } from '../loop/interfaces.ts';
+import { askUserQuestion } from './ask.ts';
 import { bash } from './bash.ts';
 import { edit } from './edit.ts';
 import { glob } from './glob.ts';
 import { grep } from './grep.ts';
 import { jobKill, jobList, jobOutput } from './jobs.ts';
+import { exitPlanMode } from './plan.ts';
 import { read } from './read.ts';
 import { write } from './write.ts';
 
-export const tools: readonly Tool[] = [read, write, edit, glob, grep, bash, jobOutput, jobList, jobKill];
+export const tools: readonly Tool[] = [
+  read,
+  write,
+  edit,
+  glob,
+  grep,
+  bash,
+  jobOutput,
+  jobList,
+  jobKill,
+  askUserQuestion,
+  exitPlanMode,
+];

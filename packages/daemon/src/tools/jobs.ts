@@ -1,7 +1,5 @@
 import * as z from 'zod';
-import { describeEnd } from '../jobs/jobs.ts';
 import { type CallScope, type ToolResult, tool } from '../loop/interfaces.ts';
-import { jobTitle } from '../session/projection.ts';
 import type { JobState } from '../session/state.ts';
 import { NOTE_BYTES } from './bash.ts';
 
@@ -45,13 +43,7 @@ export const jobList = tool({
   schema: z.object({}),
   effect: 'read',
   describe: () => ({ title: 'List jobs' }),
-
-  run(_, { session }) {
-    const lines = [...session.state.jobs.values()].map(
-      (job) => `${job.jobId} (${jobTitle(job)}) ${describeEnd(job.end)}.`,
-    );
-    return { text: lines.join('\n') || 'No jobs.' };
-  },
+  run: (_, { jobs }) => ({ text: jobs.listing() }),
 });
 
 export const jobKill = tool({

@@ -6,6 +6,7 @@ import * as z from 'zod';
 import { digestOf, MAX_EDIT_BYTES, requireRegular } from '../files/content.ts';
 import { type Line, linesOf, numbered, streamFile } from '../files/lines.ts';
 import { type CallScope, ToolError, type ToolResult, tool } from '../loop/interfaces.ts';
+import { fileAccess } from '../loop/toolbox.ts';
 import { plural } from '../session/text.ts';
 
 const MAX_LINES = 2000;
@@ -28,7 +29,7 @@ export const read = tool({
     title: `Read ${file_path}`,
     locations: [{ path: resolve(file_path), line: offset || undefined }],
   }),
-  access: ({ file_path }, { resolve }) => ({ kind: 'read', path: resolve(file_path) }),
+  access: ({ file_path }, scope) => fileAccess('read', file_path, scope),
 
   async run({ file_path, offset, limit = MAX_LINES }, scope) {
     const path = scope.resolve(file_path);

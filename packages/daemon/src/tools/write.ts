@@ -2,6 +2,7 @@ import * as z from 'zod';
 import { countLines, loadFile } from '../files/content.ts';
 import { overwritten } from '../files/replace.ts';
 import { tool } from '../loop/interfaces.ts';
+import { fileAccess } from '../loop/toolbox.ts';
 import { plural } from '../session/text.ts';
 import { applyChanges, requireKeysKept, requireSeen } from './file-changes.ts';
 
@@ -12,7 +13,7 @@ export const write = tool({
   schema: z.object({ file_path: z.string().min(1), content: z.string() }),
   effect: 'write',
   describe: ({ file_path }, resolve) => ({ title: `Write ${file_path}`, locations: [{ path: resolve(file_path) }] }),
-  access: ({ file_path }, { resolve }) => ({ kind: 'write', path: resolve(file_path) }),
+  access: ({ file_path }, scope) => fileAccess('write', file_path, scope),
 
   preview({ file_path, content }, scope) {
     const path = scope.resolve(file_path);

@@ -21,7 +21,8 @@ export async function wait(
   const { session } = agent;
   const { state } = session;
   const { inputId, until, timeoutMs } = params;
-  if (inputId !== undefined && !state.inbox.queue.has(inputId) && !state.inbox.deliveredIn.has(inputId)) {
+  const { queue, deliveredIn, refusals } = state.inbox;
+  if (inputId !== undefined && ![queue, deliveredIn, refusals].some((inputs) => inputs.has(inputId))) {
     throw new TetherError(
       'INPUT_NOT_FOUND',
       `Session ${session.id} has no input ${inputId}. It may have been withdrawn.`,
@@ -29,11 +30,11 @@ export async function wait(
   }
 
   const check = (): Answer | undefined => {
-    const deliveredIn = inputId === undefined ? undefined : state.inbox.deliveredIn.get(inputId);
-    const own = deliveredIn === undefined ? undefined : state.turns[deliveredIn - 1];
+    const own = state.turns[(deliveredIn.get(inputId ?? '') ?? 0) - 1];
     if (own?.end) return answerFor(own, agent);
     if (inputId !== undefined && !own && !state.inbox.queue.has(inputId)) {
-      return { outcome: 'cancelled', text: '', reason: 'The input was withdrawn.' };
+      const refusal = refusals.get(inputId);
+      return { outcome: refusal ? 'blocked' : 'cancelled', text: '', reason: refusal ?? 'The input was withdrawn.' };
     }
     if (until === 'attention' && state.pendingApproval)
       return { outcome: 'waiting', text: '', reason: state.pendingApproval.title };

@@ -1,6 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { mkdirSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { isDeepStrictEqual } from 'node:util';
 import {
   type Env,
   homeOf,
@@ -10,6 +11,7 @@ import {
   TetherError,
   WORKSPACE_FILE,
 } from '@tether/protocol';
+import type { Configuration } from '../config/configuration.ts';
 import type { Config } from '../config/schema.ts';
 import { isInside, resolvePath } from '../files/paths.ts';
 import { sizeOf } from '../jobs/output.ts';
@@ -33,13 +35,17 @@ export class Workspace implements Host {
   constructor(
     readonly places: Places,
     readonly home: SessionHome,
-    readonly config: Config,
+    readonly configuration: Configuration,
     readonly features: Features,
     readonly report: (error: unknown) => void,
   ) {
     mkdirSync(spoolDir(places), { recursive: true, mode: 0o700 });
     const marker = join(places.stateDir, WORKSPACE_FILE);
     if (sizeOf(marker) === 0) writeFileSync(marker, places.workspace, { mode: 0o600 });
+  }
+
+  get config(): Config {
+    return this.configuration.current;
   }
 
   get agents(): Agent[] {
@@ -72,6 +78,7 @@ export class Workspace implements Host {
 
   create(settings: Settings): Agent {
     this.home.log.db.ensureRoom();
+    this.configuration.reload();
     const { permissions, sandbox } = this.config;
     const defaults = {
       cwd: this.places.workspace,
@@ -87,7 +94,7 @@ export class Workspace implements Host {
   configure(id: string, settings: Settings): void {
     const { session } = this.agent(id);
     const changes = Object.entries(this.checked(settings)).filter(
-      ([key, value]) => session.state.settings[key as keyof Settings] !== value,
+      ([key, value]) => !isDeepStrictEqual(session.state.settings[key as keyof Settings], value),
     );
     if (changes.length > 0)
       session.append({ type: 'session/configured', settings: Object.fromEntries(changes) }, { durable: true });
@@ -154,14 +161,22 @@ export class Workspace implements Host {
     return agent;
   }
 
-  private checked(settings: Settings): Settings {
-    if (settings.cwd === undefined) return settings;
+  /** Settings with their folders resolved. */
+  private checked({ cwd, addDirs, ...settings }: Settings): Settings {
     const { workspace } = this.places;
-    const cwd = resolvePath(workspace, homeOf(process.env), settings.cwd);
-    if (!isInside(cwd, workspace) || !statSync(cwd, { throwIfNoEntry: false })?.isDirectory()) {
-      throw new TetherError('INVALID_PARAMS', `cwd must be a folder in ${workspace}, and ${cwd} is not.`);
-    }
-    return { ...settings, cwd };
+    const folder = (given: string, within: string): string => {
+      const path = resolvePath(workspace, homeOf(process.env), given);
+      if (isInside(path, within) && statSync(path, { throwIfNoEntry: false })?.isDirectory()) return path;
+      throw new TetherError(
+        'INVALID_PARAMS',
+        `${path} must be a folder${within === '/' ? '' : ` in ${within}`}, and is not.`,
+      );
+    };
+    return {
+      ...settings,
+      ...(cwd !== undefined && { cwd: folder(cwd, workspace) }),
+      ...(addDirs && { addDirs: addDirs.map((dir) => folder(dir, '/')) }),
+    };
   }
 }
 

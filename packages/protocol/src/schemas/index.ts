@@ -1,4 +1,5 @@
 import type * as z from 'zod';
+import { configMethods } from './config.ts';
 import { daemonMethods, daemonNotifications } from './daemon.ts';
 import { jobMethods } from './job.ts';
 import { sessionMethods, sessionNotifications } from './session.ts';
@@ -6,7 +7,7 @@ import { sessionMethods, sessionNotifications } from './session.ts';
 export * from './settings.ts';
 export * from './view.ts';
 
-export const methods = { ...daemonMethods, ...sessionMethods, ...jobMethods };
+export const methods = { ...daemonMethods, ...sessionMethods, ...jobMethods, ...configMethods };
 export const notifications = { ...sessionNotifications, ...daemonNotifications };
 
 export type MethodName = keyof typeof methods;

@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { Count, Empty, InSession, method, openEnum, PageSize } from './common.ts';
 import { Settings } from './settings.ts';
-import { Delta, OUTCOMES, SessionEvent, SessionSummary, Snapshot } from './view.ts';
+import { Delta, OUTCOMES, SessionEvent, SessionSummary, Snapshot, UserAnswer } from './view.ts';
 
 const Input = InSession.extend({
   text: z.string().regex(/\S/, 'must not be blank'),
@@ -42,8 +42,29 @@ export const sessionMethods = {
       decision: z.enum(['allow', 'deny']),
       remember: z.enum(['session', 'workspace']).optional(),
       feedback: z.string().max(65_536).optional().describe('Passed to the model.'),
+      answers: z
+        .array(UserAnswer.partial({ selected: true }))
+        .max(100)
+        .optional()
+        .describe('For a question.'),
     }),
     Empty,
+  ),
+  'session/command': method(
+    'Runs a slash command, or `!command`.',
+    InSession.extend({ line: z.string() }),
+    z.object({
+      text: z.string().optional(),
+      inputId: z.string().optional().describe('The input that it gave the model.'),
+      sessionId: z.string().optional().describe('The session that it made.'),
+    }),
+  ),
+  'command/list': method(
+    'Lists the slash commands.',
+    Empty,
+    z.object({
+      commands: z.array(z.object({ name: z.string(), hint: z.string().optional(), description: z.string() })),
+    }),
   ),
   'session/snapshot': method(
     'Gives the state, the latest items and every item still open.',

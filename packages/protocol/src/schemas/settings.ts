@@ -12,6 +12,7 @@ export const Settings = z.object({
   mode: Mode.optional(),
   autoApprove: AutoApprove.optional(),
   sandbox: SandboxMode.optional(),
+  addDirs: z.array(z.string().max(4096)).max(100).optional().describe('Further folders that may be written.'),
   maxSteps: z.int().min(1).optional().describe('Steps a turn may take.'),
 });
 export type Settings = z.infer<typeof Settings>;

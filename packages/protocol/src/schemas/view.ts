@@ -13,6 +13,21 @@ export const JOB_ENDINGS = ['completed', 'killed', 'failed'] as const;
 export const Location = z.object({ path: z.string().describe('Absolute.'), line: z.int().optional() });
 export type Location = z.infer<typeof Location>;
 
+export const UserQuestion = z.object({
+  id: z.string(),
+  question: z.string(),
+  options: z.array(z.object({ label: z.string(), description: z.string().optional() })).optional(),
+  multi_select: z.boolean().optional(),
+});
+export type UserQuestion = z.infer<typeof UserQuestion>;
+
+export const UserAnswer = z.object({
+  id: z.string(),
+  selected: z.array(z.string()).describe('Labels of options.'),
+  text: z.string().max(65_536).optional(),
+});
+export type UserAnswer = z.infer<typeof UserAnswer>;
+
 const Base = z.object({
   id: z.string(),
   order: Count.describe('Sort by this. It changes when queued input is delivered.'),
@@ -63,6 +78,8 @@ const ApprovalItem = Base.extend({
   diff: z.string().optional(),
   rules: z.array(z.string()).optional().describe('What `remember` would allow from now on.'),
   feedback: z.string().optional(),
+  questions: z.array(UserQuestion).optional(),
+  answers: z.array(UserAnswer).optional(),
 }).describe('A decision for a person. Its `id` is the `approvalId`, and `text` is the command or plan.');
 
 const JobItem = Base.extend({
@@ -118,6 +135,7 @@ const StateFields = z.object({
   mode: openEnum(Mode.options),
   autoApprove: openEnum(AutoApprove.options),
   sandbox: openEnum(SandboxMode.options),
+  addDirs: z.array(z.string()).optional(),
   maxSteps: Count.optional(),
   turn: Count.describe('The latest turn.'),
   outcome: openEnum(OUTCOMES).optional().describe('How the latest turn ended.'),

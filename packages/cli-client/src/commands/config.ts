@@ -1,0 +1,35 @@
+import type { Command } from 'commander';
+import type { Context } from '../context.ts';
+import { jsonOption } from '../options.ts';
+import { stderr, stdout } from '../output.ts';
+
+export function addConfigCommands(program: Command, context: Context): void {
+  program
+    .command('config')
+    .description('print each setting in force, and where it came from')
+    .addOption(jsonOption())
+    .action(async (flags: { json?: boolean }) => {
+      const config = await (await context.connect()).request('config/get', {});
+      if (flags.json) return stdout.json(config);
+      stdout.line(`# Read from ${config.files.join(' and ')}`, 'dim');
+      for (const { key, value, source } of config.settings)
+        stdout.line(
+          `${`${key} = ${JSON.stringify(value)}`.padEnd(50)}  # ${source}`,
+          source === 'default' ? 'dim' : undefined,
+        );
+      for (const problem of config.problems) stderr.line(problem, 'yellow');
+    });
+
+  program
+    .command('trust')
+    .description("let the workspace's own configuration run hooks, set endpoints and widen permissions")
+    .option('--revoke', 'take the trust back')
+    .action(async ({ revoke }: { revoke?: boolean }) => {
+      const { file, trusted } = await (await context.connect()).request('config/trust', { revoke });
+      if (revoke) return stdout.line(`${file} is no longer trusted.`);
+      if (trusted.length === 0) return stdout.line(`Nothing in ${file} needs trust.`);
+      stdout.line(`Trusted, from ${file}:`);
+      for (const { key, value } of trusted) stdout.line(`  ${key} = ${JSON.stringify(value)}`);
+      stdout.line('A change to any of this voids the trust, and so does `tether trust --revoke`.');
+    });
+}

@@ -1,0 +1,104 @@
+import { existsSync, readFileSync, statSync } from 'node:fs';
+import { dirname, join, resolve } from 'node:path';
+import { type Env, homeOf, type Places, realpathSoFar } from '@tether/protocol';
+import type { Config } from '../../config/schema.ts';
+import { isInside, resolvePath } from '../../files/paths.ts';
+import type { Session } from '../../session/session.ts';
+import { cacheDir, keptDir, tempDir } from '../storage.ts';
+
+export type Reach = 'none' | 'read' | 'write';
+
+/** What may be done under each path. The deepest entry decides, and all else may be read. */
+export type Bounds = Map<string, Reach>;
+
+export interface Situation {
+  readonly host: { readonly places: Places; readonly config: Config };
+  readonly session: Session;
+  readonly env: Env;
+}
+
+const CREDENTIALS = `
+  .ssh .gnupg .aws .azure .kube .docker .netrc .pgpass .pypirc .git-credentials .password-store .vault-token
+  .cargo/credentials.toml .gem/credentials .terraform.d/credentials.tfrc.json .claude/.credentials.json .codex/auth.json
+  .config/gcloud .config/gh .config/git/credentials .config/op .config/tether .local/state/tether .local/share/keyrings
+  .mozilla .config/google-chrome .config/chromium .bash_history .zsh_history .orbstack .colima .lima Library/Keychains`
+  .trim()
+  .split(/\s+/);
+
+/** Sockets through which a command could have a program outside act for it. Most lie in /run and /tmp anyway. */
+const SOCKET_VARIABLES = ['XDG_RUNTIME_DIR', 'SSH_AUTH_SOCK', 'NVIM', 'TMUX', 'DOCKER_HOST', 'VSCODE_IPC_HOOK_CLI'];
+/** In /run, but needed: the resolver, and the programs of NixOS. */
+const NEEDED_IN_RUN = ['/etc/resolv.conf', '/run/current-system', '/run/opengl-driver'];
+
+export function reachOf(path: string, bounds: Bounds): Reach {
+  for (let dir = path; dir !== dirname(dir); dir = dirname(dir)) {
+    const reach = bounds.get(dir);
+    if (reach) return reach;
+  }
+  return bounds.get('/') ?? 'read';
+}
+
+function contentOf(path: string): string {
+  try {
+    return statSync(path).isFile() ? readFileSync(path, 'utf8') : '';
+  } catch {
+    return '';
+  }
+}
+
+/** `.git`, and in a worktree or a submodule the folders that it stands for. */
+function gitFolders(root: string): string[] {
+  const dotGit = join(root, '.git');
+  const own = resolve(root, /^gitdir: (.+)/.exec(contentOf(dotGit))?.[1]?.trim() ?? dotGit);
+  return [dotGit, own, resolve(own, contentOf(join(own, 'commondir')).trim())];
+}
+
+/** The workspace and the folders that were added to it. */
+export function workRoots({ host, session, env }: Situation): string[] {
+  const added = [...host.config.sandbox.writable, ...(session.state.settings.addDirs ?? [])];
+  return [host.places.workspace, ...added.map((dir) => resolvePath(host.places.workspace, homeOf(env), dir))];
+}
+
+export function boundsOf(situation: Situation, readOnly: boolean): Bounds {
+  const { host, session, env } = situation;
+  const { places } = host;
+  const home = homeOf(env);
+  const roots = workRoots(situation);
+  const bounds: Bounds = new Map();
+  const set = (reach: Reach, paths: string[]): void => {
+    for (const path of paths) bounds.set(realpathSoFar(path), reach);
+  };
+  const sockets = SOCKET_VARIABLES.flatMap((name) => /^(?:unix:\/\/)?(\/[^,]+)/.exec(env[name] ?? '')?.[1] ?? []);
+  const npmrc = join(home, '.npmrc');
+
+  if (process.platform === 'linux') {
+    set('none', ['/run', '/tmp', '/proc', '/dev']);
+    for (const path of NEEDED_IN_RUN.filter(existsSync))
+      bounds.set(path.startsWith('/run') ? path : realpathSoFar(path), 'read');
+    // A workspace in /tmp keeps its surroundings, read-only, as one elsewhere does.
+    set(
+      'read',
+      [...roots, ...gitFolders(places.workspace)].flatMap((root) => /^\/tmp\/[^/]+/.exec(root)?.[0] ?? []),
+    );
+  }
+  set(readOnly ? 'read' : 'write', roots);
+  set(
+    'read',
+    roots.flatMap((root) => [...gitFolders(root), join(root, '.tether'), join(root, '.mcp.json')]),
+  );
+  set('none', [
+    ...CREDENTIALS.map((name) => join(home, name)).filter((path) => !roots.some((root) => isInside(root, path))),
+    // It also names the registry, so it is hidden only when it holds a token.
+    ...(/_auth|_password/.test(contentOf(npmrc)) ? [npmrc] : []),
+    ...[places.configDir, places.stateRoot, dirname(places.socket), ...sockets],
+  ]);
+  bounds.set(keptDir(places, session.id), 'read');
+  bounds.set(tempDir(places, session.id), 'write');
+  bounds.set(cacheDir(places), readOnly ? 'read' : 'write');
+  return bounds;
+}
+
+/** Parents before their children, which is the order in which both sandboxes must be told. */
+export function outermostFirst(bounds: Bounds): [string, Reach][] {
+  return [...bounds].sort(([a], [b]) => a.length - b.length);
+}

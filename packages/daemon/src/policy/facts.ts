@@ -1,0 +1,47 @@
+import { closest } from '@tether/protocol';
+import { parseRule } from '../config/rule.ts';
+import { workRoots } from '../jobs/sandbox/bounds.ts';
+import type { ContextSource, Host, Preparation } from '../loop/interfaces.ts';
+import { standingOf } from './confinement.ts';
+import { wildcard } from './rules.ts';
+
+const PLAN =
+  'Mode: plan. Nothing can be changed, and commands run read-only. Study the code, ask what only the user can decide, ' +
+  'and then submit the plan with exit_plan_mode. If the user only asked a question, just answer it.';
+
+/** Tells the model what the gate and the sandbox will let it do. The words enforce nothing. */
+export const permissionFacts: ContextSource = {
+  name: 'permissions',
+  read(scope) {
+    const { mode, autoApprove } = scope.session.state.settings;
+    if (mode === 'plan') return PLAN;
+    const { readOnly, wanted, problem, network } = standingOf(scope, mode);
+    const temp = process.platform === 'linux' ? 'a /tmp that is private to this session' : '$TMPDIR';
+    const writable = `You can write to ${workRoots(scope).join(', ')} (except .git) and ${temp}.`;
+    const offline =
+      'The network is closed, and one command cannot reach a server that another started. Use escalate: "network" for those that need it.';
+    const sandbox = ['Commands run in a sandbox.', readOnly ? '' : writable, network ? '' : offline];
+    return [
+      readOnly ? 'Mode: build, but this session may only read.' : 'Mode: build.',
+      ...(wanted && !problem ? sandbox : ['Commands run with no sandbox.']),
+      autoApprove === 'none' ? 'The user is asked about each change.' : '',
+    ]
+      .filter(Boolean)
+      .join(' ');
+  },
+};
+
+/** What is wrong with the configuration, including rules that name no tool and so bind nothing. */
+export function configProblems({ configuration, config, features }: Host): string[] {
+  const tools = [...features.tools.map(({ name }) => name), 'network', 'unsandboxed'];
+  const { deny, ask, allow } = config.permissions;
+  const idle = [...deny, ...ask, ...allow]
+    .map(parseRule)
+    .filter(({ tool }) => !tool.startsWith('mcp__') && !tools.some((name) => wildcard(tool, name)))
+    .map(({ text, tool }) => `The rule ${text} names no tool, and does nothing. Did you mean ${closest(tool, tools)}?`);
+  return [...configuration.problems, ...idle];
+}
+
+export const announceProblems: Preparation = ({ host, session }) => {
+  for (const problem of configProblems(host)) session.notice('warning', problem);
+};

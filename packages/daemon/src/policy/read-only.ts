@@ -1,0 +1,56 @@
+import type { Simple } from './script.ts';
+
+const names = (text: string): ReadonlySet<string> => new Set(text.split(' '));
+
+/** They open no file, whatever their arguments. */
+export const FILELESS = names(': true false echo printf pwd sleep seq basename dirname tr whoami id uname nproc exit');
+/** No argument makes them write or run anything. */
+const READERS = names(
+  'cd ls cat head tail wc stat du df realpath readlink which type grep egrep fgrep cut nl tac rev cmp diff comm paste jq ' +
+    'od md5sum sha1sum sha256sum',
+);
+/** They only read, unless an argument matches. */
+const UNLESS = new Map<string, RegExp>([
+  ['printf', /^-v/],
+  ['test', /^-v/],
+  ['[', /^-v/],
+  ['date', /^[^+]/],
+  ['sort', /^(-[a-zA-Z]*[oT]|--(o|c|t|f))/],
+  ['uniq', /^[^-]|^--?$/],
+  ['find', /^-(exec|ok|delete|fprint|fls|files0)/],
+  ['rg', /^(--(pre|hostname-bin|search-zip)|-[a-zA-Z]*z)/],
+]);
+const GIT_READERS = names(
+  'status diff log show blame shortlog describe rev-parse rev-list merge-base ls-files ls-tree grep',
+);
+const GIT_LISTINGS = /^(branch( (-[arv]+|--show-current|--list))*|remote( -v)?|tag( -l)?|stash list|worktree list)$/;
+const GIT_WRITERS = names(
+  'add am branch checkout cherry-pick commit fetch merge mv pull push rebase reset restore revert rm stash switch tag',
+);
+
+/** Whether a command is known to change nothing. */
+export function onlyReads({ words, assigns, wrapper }: Simple): boolean {
+  const [name = '', ...args] = words;
+  if (wrapper) return true;
+  if (assigns.length > 0) return false;
+  const danger = UNLESS.get(name);
+  if (!danger && (FILELESS.has(name) || READERS.has(name))) return true;
+  if (!args.every((arg) => arg !== undefined)) return false;
+  if (danger) return !args.some((arg) => danger.test(arg));
+  if (name === 'command') return /^-[vV]$/.test(args[0] ?? '');
+  if (name === 'sed')
+    return args[0] === '-n' && /^\d+(,(\d+|\$))?p$/.test(args[1] ?? '') && !args.slice(2).some(isOption);
+  if (name !== 'git') return false;
+  const rest = args[0] === '--no-pager' ? args.slice(1) : args;
+  if (GIT_LISTINGS.test(rest.join(' '))) return true;
+  return GIT_READERS.has(rest[0] ?? '') && !rest.some((arg) => /^(--(ou|op|ext-)|-[a-zA-Z]*O)/.test(arg));
+}
+
+export function isOption(word: string): boolean {
+  return word.startsWith('-');
+}
+
+/** Whether a command writes to the repository that it runs in. */
+export function writesGit(command: Simple): boolean {
+  return command.words[0] === 'git' && GIT_WRITERS.has(command.words[1] ?? '') && !onlyReads(command);
+}

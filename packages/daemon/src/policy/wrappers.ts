@@ -1,0 +1,141 @@
+import { basename } from 'node:path';
+
+/** A word of a command, or `undefined` for one that is known only when it runs, and may then be several. */
+export type Word = string | undefined;
+
+/** What a program that runs others will run. */
+export interface Inner {
+  commands?: Word[][];
+  source?: string;
+  assigns?: Word[];
+  /** The program does nothing of its own that needs permission. */
+  transparent?: boolean;
+}
+
+interface Syntax {
+  /** Letters of the options that stand alone, and of those that take a value. */
+  flags?: string;
+  valued?: string;
+  /** Arguments between the options and the command. */
+  operands?: number;
+  transparent?: boolean;
+}
+
+const PREFIXES = new Map<string, Syntax>(
+  Object.entries({
+    builtin: { transparent: true },
+    command: { flags: 'p', transparent: true },
+    env: { flags: 'i0', valued: 'u', transparent: true },
+    exec: { flags: 'cl', valued: 'a', transparent: true },
+    nice: { flags: '0123456789', valued: 'n', transparent: true },
+    stdbuf: { valued: 'ioe', transparent: true },
+    time: { flags: 'pv', valued: 'f', transparent: true },
+    timeout: { flags: 'v', valued: 'ks', operands: 1, transparent: true },
+    xargs: { flags: '0rtx', valued: 'dEILnPs', transparent: true },
+    busybox: {},
+    chroot: { operands: 1 },
+    doas: { flags: 'n', valued: 'u' },
+    flock: { flags: 'nsux', valued: 'w', operands: 1 },
+    ionice: { flags: 't', valued: 'cn' },
+    nohup: {},
+    setsid: { flags: 'cfw' },
+    sudo: { flags: 'EHn', valued: 'gu' },
+    taskset: { flags: 'ac', operands: 1 },
+  }),
+);
+const SHELLS = /^(ba|da|z|k|a|mk)?sh$/;
+const ANYTHING: Inner = { commands: [[undefined]] };
+
+/** An option that is not in the table may take a value, so where the command starts is then unknown. */
+function afterOptions(args: Word[], { flags = '', valued = '' }: Syntax): Word[] | undefined {
+  const option = new RegExp(`^-[${flags}]*(?:([${valued}])(.*))?$`, 's');
+  let at = 0;
+  for (; args[at]?.startsWith('-'); at++) {
+    if (args[at] === '--') return args.slice(at + 1);
+    const match = option.exec(args[at] as string);
+    if (!match || (match[1] && !match[2] && args[++at] === undefined)) return undefined;
+  }
+  return args.slice(at);
+}
+
+function prefixed(name: string, args: Word[], syntax: Syntax): Inner | undefined {
+  if (name === 'command' && /^-[vV]$/.test(args[0] ?? '')) return undefined;
+  const rest = afterOptions(args, syntax);
+  const skipped = rest?.splice(0, syntax.operands ?? 0);
+  if (!rest || skipped?.includes(undefined) || rest[0]?.startsWith('-')) return ANYTHING;
+  const assigns: Word[] = [];
+  while (/^\w+=/.test(rest[0] ?? '')) assigns.push(rest.shift());
+  if (rest.length === 0) return undefined;
+  const { transparent } = syntax;
+  if (name !== 'xargs') return { commands: [rest], assigns, transparent };
+  const options = args.slice(0, -rest.length);
+  const at = options.findIndex((option) => /^-[0rtx]*I/.test(option ?? ''));
+  const marker = at < 0 ? undefined : options[at]?.replace(/^-[0rtx]*I/, '') || options[at + 1];
+  return { commands: [marker ? filledIn(rest, marker) : [...rest, undefined]], transparent };
+}
+
+function filledIn(words: Word[], marker: string): Word[] {
+  return words.map((word) => (word?.includes(marker) ? undefined : word));
+}
+
+function sourced(words: Word[], transparent = false): Inner {
+  return words.includes(undefined) ? ANYTHING : { source: words.join(' '), transparent };
+}
+
+/** A script in a file is a program like any other. One from stdin, a pipe or a variable could be anything. */
+function scriptFile(path: Word): Inner | undefined {
+  return path === undefined || /^\/(dev|proc)\//.test(path) ? ANYTHING : undefined;
+}
+
+function shell(args: Word[]): Inner | undefined {
+  if (args[0] === '--version') return undefined;
+  const rest = afterOptions(args, { flags: 'ceflnuvx', valued: 'o' });
+  if (!rest || rest[0]?.startsWith('+')) return ANYTHING;
+  const inline = args.slice(0, args.length - rest.length).some((option) => /^-[eflnuvx]*c/.test(option ?? ''));
+  return inline ? sourced([rest[0]], true) : scriptFile(rest[0]);
+}
+
+function findActions(args: Word[]): Inner {
+  const commands: Word[][] = [];
+  let open: Word[] | undefined;
+  for (const word of args) {
+    if (open && (word === ';' || (word === '+' && open.at(-1) === '{}'))) open = undefined;
+    else if (open) open.push(word);
+    else if (/^-(exec|ok)(dir)?$/.test(word ?? '')) open = commands[commands.push([]) - 1];
+  }
+  return { commands: commands.map((words) => filledIn(words, '{}')) };
+}
+
+export function unwrap([program, ...args]: Word[]): Inner | undefined {
+  const name = basename(program ?? '');
+  const syntax = PREFIXES.get(name);
+  const inner = syntax ? prefixed(name, args, syntax) : SHELLS.test(name) ? shell(args) : undefined;
+  // `./env` is the workspace's own program.
+  if (inner)
+    return {
+      ...inner,
+      transparent: inner.transparent && /^(\/usr)?(\/bin\/)?$/.test(program?.slice(0, -name.length) ?? ''),
+    };
+  const operands = args[0] === '--' ? args.slice(1) : args;
+  switch (name) {
+    case 'eval':
+      return sourced(operands, true);
+    case 'trap':
+      return sourced(operands.slice(0, 1));
+    case 'watch':
+      return sourced(afterOptions(args, { flags: 'bcdegt', valued: 'n' }) ?? [undefined]);
+    case '.':
+    case 'source':
+      return scriptFile(operands[0]);
+    case 'find':
+      return findActions(args);
+    case 'alias':
+    case 'hash':
+    case 'parallel':
+    case 'script':
+    case 'su':
+      return args.length > 0 ? ANYTHING : undefined;
+    default:
+      return undefined;
+  }
+}

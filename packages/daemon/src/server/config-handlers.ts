@@ -1,0 +1,37 @@
+import type { Env, Result } from '@tether/protocol';
+import type { Entry } from '../config/layer.ts';
+import { configProblems } from '../policy/facts.ts';
+import { REDACTED } from '../session/secrets.ts';
+import type { Workspace } from '../workspace/workspace.ts';
+import type { Handlers } from './peer.ts';
+
+type Setting = Result<'config/get'>['settings'][number];
+
+function shown({ keys, value, file }: Entry): Setting {
+  return { key: keys.join('.'), value: keys.at(-1) === 'api_key' ? REDACTED : value, source: file };
+}
+
+function fromEnvironment(env: Env): Setting[] {
+  const keys = { TETHER_MODEL: 'model', TETHER_BASE_URL: 'base_url', TETHER_CONTEXT_WINDOW: 'context_window' };
+  return Object.entries(keys).flatMap(([source, key]) => (env[source] ? { key, value: env[source], source } : []));
+}
+
+export function configHandlers(workspace: Workspace): Handlers<'config/get' | 'config/trust'> {
+  const { configuration } = workspace;
+  return {
+    'config/get'(_, { env = {} }) {
+      configuration.reload();
+      const overrides = fromEnvironment(env);
+      const rest = configuration
+        .explained()
+        .map(shown)
+        .filter(({ key }) => !overrides.some((each) => each.key === key));
+      return { files: configuration.files, settings: [...overrides, ...rest], problems: configProblems(workspace) };
+    },
+
+    'config/trust'({ revoke }) {
+      if (revoke) configuration.distrust();
+      return { file: configuration.files[1], trusted: revoke ? [] : configuration.trust().map(shown) };
+    },
+  };
+}

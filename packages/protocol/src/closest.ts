@@ -1,0 +1,18 @@
+function editDistance(a: string, b: string): number {
+  let row = Array.from({ length: b.length + 1 }, (_, index) => index);
+  for (const [i, letter] of [...a].entries()) {
+    const next = [i + 1];
+    for (let j = 0; j < b.length; j++)
+      next.push(
+        Math.min((next[j] as number) + 1, (row[j + 1] as number) + 1, (row[j] as number) + Number(letter !== b[j])),
+      );
+    row = next;
+  }
+  return row.at(-1) as number;
+}
+
+/** The name that a mistyped word was most likely meant to be. */
+export function closest(word: string, names: readonly string[]): string | undefined {
+  const distance = (name: string): number => editDistance(word.toLowerCase(), name.toLowerCase());
+  return names.toSorted((a, b) => distance(a) - distance(b))[0];
+}
