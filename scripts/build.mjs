@@ -9,6 +9,7 @@ const entryPoints = {
   tether: 'packages/cli-client/src/main.ts',
   daemon: 'packages/daemon/src/main.ts',
   watch: 'packages/daemon/src/config/watch.ts',
+  'front-matter': 'packages/daemon/src/context/front-matter.ts',
   proxy: 'packages/daemon/src/model/proxy.ts',
 };
 

@@ -22,9 +22,10 @@ function typeOf(schema: Schema): string {
   if (ref) return ref.split('/').at(-1) as string;
   if (values) return values.map((value) => `\`${value}\``).join(', ');
   if (schema.type === 'array') return `list of ${typeOf(schema.items as Schema)}`;
+  if (schema.oneOf) return schema.oneOf.map((option) => typeOf(option as Schema)).join(' or ');
   if (schema.properties)
     return `{${fieldsOf(schema)
-      .map(([name]) => name)
+      .map(([name, field]) => (field.const === undefined ? name : `${name}: ${typeOf(field)}`))
       .join(', ')}}`;
   return String(schema.type ?? 'any');
 }

@@ -23,3 +23,26 @@ test('a real llama-server takes a turn with calls, then a second, and reports ca
   const { inputTokens, cachedTokens } = session.view.state.usage;
   expect((cachedTokens - first.cachedTokens) / (inputTokens - first.inputTokens)).toBeGreaterThan(0.8);
 }, 240_000);
+
+test("a real overflow is recovered from, and tether cache agrees with the server's own counts", async (context) => {
+  const w = await world({ env: { TETHER_BASE_URL: '', TETHER_MODEL: 'talking/tiny' } });
+  const { talking, evaluated } = await llamaServer(context, w, 24_576);
+  // Tether is told a window that the server does not have.
+  w.configure({ providers: { talking: { ...talking, context_window: 131_072 } } });
+  const session = await w.session({ sandbox: 'read-only', autoApprove: 'sandboxed', maxSteps: 1 });
+  for (let turn = 0; turn < 8; turn++) {
+    const { outcome, reason } = await session.wait({
+      inputId: await session.prompt(`Part ${turn}: ${'some words '.repeat(250)}`),
+    });
+    expect(['completed', 'limit'], reason).toContain(outcome);
+  }
+  expect(
+    session
+      .items('notice')
+      .map(({ text }) => text)
+      .join(),
+  ).toMatch(/taken to be 24576 tokens.*\(overflow\)/);
+  const { inputTokens, cachedTokens } = await w.json('cache');
+  expect(cachedTokens).toBeGreaterThan(inputTokens / 2);
+  expect(inputTokens - cachedTokens).toBe(await evaluated());
+}, 240_000);

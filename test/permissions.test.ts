@@ -60,6 +60,9 @@ describe('commands', () => {
       ['sed -n 1p -i f', 'ask'],
       ['git diff --output=f', 'ask'],
       ['git branch -D main', 'ask'],
+      ['git branch -a --merged main; git tag --list; git stash show', 'allow'],
+      ['git branch --sort=x new', 'ask'],
+      ['ls | timeout --signal=KILL 5 xargs --no-run-if-empty wc -l', 'allow'],
       ["x='a[$(touch f)]'; echo $((x))", 'ask'],
       ['echo "unclosed', 'ask'],
     ]);
@@ -230,7 +233,7 @@ describe('grants', () => {
   test('a grant for a session stays in it, and grants can be listed and revoked', async () => {
     const w = await world();
     const session = await w.session({ autoApprove: 'none' });
-    const slash = async (line) => (await session.call('session/command', { line })).text;
+    const slash = (line) => session.slash(line);
     w.model.play(write('f', '1'), write('f', '2'));
     await session.prompt();
     expect((await session.answer('allow', { remember: 'session' })).rules).toEqual(['write(=f)']);

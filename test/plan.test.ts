@@ -82,7 +82,7 @@ test('a question waits through a crash, and is answered by label, number or word
 test('slash commands run in the daemon, and session/prompt never reads one', async () => {
   const w = await world();
   const session = await w.session();
-  const slash = async (line) => (await session.call('session/command', { line })).text;
+  const slash = (line) => session.slash(line);
   const { commands } = await session.call('command/list');
   for (const { name } of commands) expect(await slash('/help')).toContain(`/${name} `);
   for (const line of ['/model deepseek-other', '/effort LOW', '/title 新标题', '/permissions auto-approve none'])

@@ -156,6 +156,21 @@ test.for(['/tmp', '/var/tmp'])('in %s, denied and hidden files and sockets are o
   expect([agent.hits, w.read('fixed.txt')]).toEqual([0, 'kept']);
 });
 
+test('links that the agent makes widen nothing', async (context) => {
+  const files = { '../home/.ssh/id': 'SECRET', '../other/file': 'mine' };
+  const w = await sandboxedWorld(context, { files, config: { sandbox: { writable: ['out'] } } });
+  const results = await played(
+    w,
+    DEFAULT,
+    bash(`ln -s ~/.ssh/id .mcp.json; ln -s ${w.places.socket} .tether; ln -s ../other out`),
+    bash(`cat ~/.ssh/id; test -S ${w.places.socket} && echo SECRET; echo x > ../other/file`),
+    read('.mcp.json'),
+    write('out/new', ''),
+  );
+  expect(results.join()).not.toContain('SECRET');
+  expect([w.read('../other/file'), w.has('../other/new')]).toEqual(['mine', false]);
+});
+
 test('the network is closed until it is asked for, opened, or all is approved', async (context) => {
   const w = await sandboxedWorld(context);
   const site = await server();

@@ -60,6 +60,10 @@ export class Handle {
     });
   }
 
+  async slash(line) {
+    return (await this.call('session/command', { line })).text;
+  }
+
   async prompt(text = 'Go.') {
     return (await this.call('session/prompt', { text })).inputId;
   }

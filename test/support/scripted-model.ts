@@ -16,6 +16,9 @@ export const edit = (file_path, old_string, new_string, rest = {}) =>
   call('edit', { file_path, old_string, new_string, ...rest });
 export const together = (...steps) => ({ calls: steps.flatMap((step) => step.calls) });
 
+/** Whether a request asks for a summary. */
+export const isSummary = ({ messages }) => String(messages.at(-1).content).startsWith('<tether source="compaction">');
+
 /** What a prefix cache sees of a request. */
 export const promptOf = (body) => [body.tools, ...body.messages].map((part) => `${JSON.stringify(part)}\n`).join('');
 
@@ -35,6 +38,8 @@ export class ScriptedModel extends EventEmitter {
   violations = [];
   /** Answers once the script has run out. */
   otherwise = () => 'done';
+  /** Answers requests for a summary, which take no step of the script. */
+  summariser = 'Goal: the task. Next step: go on.';
   window = Number.POSITIVE_INFINITY;
   /** Set to false for long runs, which then keep only the latest request. */
   keepRequests = true;
@@ -102,7 +107,9 @@ export class ScriptedModel extends EventEmitter {
     const message = violation || overflow;
     let step = message
       ? { status: 400, body: { error: { type: 'invalid_request_error', message } } }
-      : (this.#script.shift() ?? this.otherwise);
+      : isSummary(request)
+        ? this.summariser
+        : (this.#script.shift() ?? this.otherwise);
     if (typeof step === 'function') step = await step(request, response);
     if (step !== undefined) this.#send(typeof step === 'string' ? { text: step } : step, request, response);
   }
@@ -124,6 +131,7 @@ export class ScriptedModel extends EventEmitter {
     const hit = this.#cached.findLast(({ prompt }) => request.prompt.startsWith(prompt));
     this.#cached = [...this.#cached.filter((entry) => entry !== hit).slice(-20), request];
     request.cached = hit?.tokens ?? 0;
+    this.emit('answered', request);
     const toolCalls = calls.map(([name, args], index) => ({
       index,
       id: `call_${++this.#calls}`,

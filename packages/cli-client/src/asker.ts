@@ -74,7 +74,7 @@ function howToAnswer({ id, type, rules }: ItemOf<'approval'>): string {
 }
 
 /** Asks on the terminal itself, because stdin may be a pipe. The end of input is a no. */
-async function askPerson({ rules, questions }: ItemOf<'approval'>, signal: AbortSignal): Promise<Answer> {
+async function askPerson({ type, rules, questions }: ItemOf<'approval'>, signal: AbortSignal): Promise<Answer> {
   const input = new ReadStream(openSync('/dev/tty', 'r'));
   // The terminal edits the line, so Ctrl-C stays a signal.
   const lines = createInterface({ input, output: process.stderr, terminal: false });
@@ -89,14 +89,15 @@ async function askPerson({ rules, questions }: ItemOf<'approval'>, signal: Abort
     if (questions) {
       const answers = [];
       for (const question of questions) {
-        const reply = await ask(`${question.question} `);
+        const reply = await ask(questions.length > 1 ? `${question.question} ` : 'Your answer: ');
         if (reply === undefined) return { decision: 'deny' };
         answers.push(answerTo(question, reply));
       }
       return { decision: 'allow', answers };
     }
-    const always = rules ? `Allow ${rules.join(', ')} for this [s]ession or [a]lways? Or ` : 'Allow? ';
-    const reply = (await ask(`${always}[y]es once, [n]o, or say what to do instead: `)) ?? 'no';
+    const remembered = rules ? `, or ${rules.join(', ')} for this [s]ession or [a]lways` : '';
+    const choice = type === 'plan' ? 'Carry it out? [y]es' : `Allow? [y]es${remembered}`;
+    const reply = (await ask(`${choice}; [n]o; or say what to do instead: `)) ?? 'no';
     if (/^y(es)?$/i.test(reply)) return { decision: 'allow' };
     if (rules && /^s(ession)?$/i.test(reply)) return { decision: 'allow', remember: 'session' };
     if (rules && /^a(lways)?$/i.test(reply)) return { decision: 'allow', remember: 'workspace' };

@@ -4,6 +4,7 @@ import { Command, CommanderError } from 'commander';
 import { addConfigCommands } from './commands/config.ts';
 import { addControlCommands } from './commands/control.ts';
 import { addDaemonCommands } from './commands/daemon.ts';
+import { addInsightCommands } from './commands/insight.ts';
 import { addInspectCommands } from './commands/inspect.ts';
 import { addJobCommands } from './commands/jobs.ts';
 import { addRpcCommand } from './commands/rpc.ts';
@@ -24,6 +25,7 @@ const program = new Command('tether')
 for (const add of [
   addRunCommands,
   addInspectCommands,
+  addInsightCommands,
   addControlCommands,
   addJobCommands,
   addConfigCommands,

@@ -135,10 +135,16 @@ export class Printer {
 
   private approval(item: ItemOf<'approval'>): void {
     if (item.status !== 'pending') {
-      this.line(`? ${item.status}: ${item.title}`, 'dim');
+      const answers = item.answers?.flatMap(({ selected, text }) => [...selected, ...(text ? [text] : [])]).join(', ');
+      this.line(`? ${answers ? 'answered' : item.status}: ${answers || item.title}`, 'dim');
       return;
     }
-    this.line(`? Approval ${item.id}: ${item.title}${item.reason ? ` (${item.reason})` : ''}`, 'yellow');
+    const heading = {
+      tool: `Approval ${item.id}: ${item.title}`,
+      plan: `Plan ${item.id}:`,
+      question: `Question ${item.id}:`,
+    };
+    this.line(`? ${heading[item.type] ?? item.title}${item.reason ? ` (${item.reason})` : ''}`, 'yellow');
     if (item.text && !item.title.endsWith(item.text)) this.line(indented('  │ ', item.text));
     for (const line of item.questions?.flatMap(questionLines) ?? []) this.line(indented('  │ ', line));
     if (item.diff) this.diff(item.diff, Number.POSITIVE_INFINITY);

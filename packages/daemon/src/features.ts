@@ -1,4 +1,10 @@
-import { runtimeFacts } from './context/runtime.ts';
+import { approvedPlan, liveJobs } from './compaction/carried.ts';
+import { makeRoom } from './compaction/compaction.ts';
+import { outsideChanges } from './context/changes.ts';
+import { instructions } from './context/instructions.ts';
+import { recalledMemory } from './context/memory.ts';
+import { runtimeFacts, time } from './context/runtime.ts';
+import { skillCatalogue } from './context/skills.ts';
 import { SYSTEM_PROMPT } from './context/system-prompt.ts';
 import * as hooks from './hooks/hooks.ts';
 import type { Features } from './loop/interfaces.ts';
@@ -12,7 +18,18 @@ export const features: Features = {
   tools,
   inputChecks: [hooks.userPromptSubmit],
   preparations: [announceProblems],
-  context: [runtimeFacts, permissionFacts, hooks.sessionStart],
+  context: [
+    instructions,
+    runtimeFacts,
+    permissionFacts,
+    time,
+    skillCatalogue,
+    recalledMemory,
+    outsideChanges,
+    hooks.sessionStart,
+  ],
+  makeRoom,
+  carried: [approvedPlan, liveJobs],
   gates: [permissionGate, hooks.preToolUse],
   callObservers: [hooks.postToolUse],
   endChecks: [hooks.stop],

@@ -8,6 +8,7 @@ import { configHandlers } from './server/config-handlers.ts';
 import { Daemon } from './server/daemon.ts';
 import { DaemonLog } from './server/daemon-log.ts';
 import { Hub } from './server/hub.ts';
+import { insightHandlers } from './server/insight-handlers.ts';
 import { jobHandlers } from './server/job-handlers.ts';
 import { sessionHandlers } from './server/session-handlers.ts';
 import { Secrets } from './session/secrets.ts';
@@ -71,7 +72,12 @@ async function main(): Promise<void> {
   process.on('uncaughtException', log.report).on('unhandledRejection', log.report);
   log.write(`Tether ${VERSION} on Node ${process.versions.node} serves ${places.workspace}`);
   workspace.recover(environments);
-  const handlers = { ...sessionHandlers(workspace, hub), ...jobHandlers(workspace), ...configHandlers(workspace) };
+  const handlers = {
+    ...sessionHandlers(workspace, hub),
+    ...jobHandlers(workspace),
+    ...configHandlers(workspace),
+    ...insightHandlers(workspace),
+  };
   await new Daemon(workspace, hub, log, handlers).serve();
   report({ status: 'ready' });
   // After the client that started this daemon has been served.

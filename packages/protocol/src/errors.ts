@@ -22,6 +22,10 @@ export const ERRORS = {
   DISK_FULL: [1012, 'There is no room for the log. Nothing was stored.'],
   DAEMON_UNAVAILABLE: [1013, 'The daemon is not running, is stopping or cannot start.'],
   COMMAND_NOT_FOUND: [1014, 'There is no such slash command.'],
+  WINDOW_TOO_SMALL: [1015, "What must stay does not fit the model's window."],
+  COMPACTION_FAILED: [1016, 'No usable summary was written. Nothing changed.'],
+  MODEL_SWITCH_COMPACTION_FAILED: [1017, 'The conversation could not be made to fit the new model. The old one stays.'],
+  CANCELLED: [1018, 'The session was cancelled while this ran.'],
 } as const;
 export type ErrorCode = keyof typeof ERRORS;
 

@@ -11,7 +11,7 @@ export type DaemonReport = { status: 'ready' | 'busy' } | { status: 'failed'; co
 
 /** All that the daemon inherits. Keys and the rest reach it with each client, and stay in memory. */
 const INHERITED =
-  /^(PATH|HOME|USER|LOGNAME|LANG|LC_\w+|TZ|XDG_\w+|DBUS_SESSION_BUS_ADDRESS|LD_LIBRARY_PATH|SSL_CERT_\w+|NODE_OPTIONS|NODE_EXTRA_CA_CERTS)$/;
+  /^(PATH|HOME|USER|LOGNAME|LANG|LC_\w+|XDG_\w+|DBUS_SESSION_BUS_ADDRESS|LD_LIBRARY_PATH|SSL_CERT_\w+|NODE_OPTIONS|NODE_EXTRA_CA_CERTS)$/;
 
 /** Connects to the workspace's daemon, if one listens. */
 export function openSocket(places: Places): Promise<Socket | undefined> {

@@ -1,6 +1,6 @@
 import { type Result, TetherError } from '@tether/protocol';
 import type { Agent } from '../loop/agent.ts';
-import type { Input } from '../session/events.ts';
+import type { Attached, Input } from '../session/events.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 
 export type CommandResult = Result<'session/command'>;
@@ -11,7 +11,7 @@ export interface CommandScope {
   /** Aborted when the client that asked goes away. */
   signal: AbortSignal;
   /** Gives the model input as that client's own, and returns its id. */
-  say(delivery: Input['delivery'], text: string): string;
+  say(delivery: Input['delivery'], text: string, attached?: Attached[]): string;
 }
 
 /** A slash command. It runs in the daemon, so that every client has it. */

@@ -1,33 +1,48 @@
 import { closest, TetherError } from '@tether/protocol';
+import { findSkills } from '../context/skills.ts';
+import type { Scope } from '../loop/interfaces.ts';
+import { oneLine } from '../session/text.ts';
 import { type CommandResult, type CommandScope, columns, type SlashCommand } from './command.ts';
+import { cache, compact, context, reload } from './context.ts';
 import { jobs, runAsUser } from './jobs.ts';
+import { init, memory, skillCommand } from './knowledge.ts';
 import { permissions } from './permissions.ts';
 import { effort, model, plan, title } from './settings.ts';
 
 const help: SlashCommand = {
   name: 'help',
   description: 'List the commands',
-  run: () => ({
+  run: async (_, { agent }) => ({
     text: columns([
-      ...commands.map(({ name, description }) => [`/${name}`, description]),
+      ...(await allCommands(agent)).map(({ name, description }) => [`/${name}`, oneLine(description, 100)]),
       ['!COMMAND', 'Run a command as yourself, and show the model its output'],
     ]),
   }),
 };
 
-export const commands: readonly SlashCommand[] = [plan, model, effort, permissions, jobs, title, help];
+const BUILT_IN = [plan, model, effort, permissions, compact, context, cache, jobs, memory, init, title, reload, help];
+
+/** A skill cannot take a built-in command's name. */
+export async function allCommands(scope: Pick<Scope, 'host' | 'env'>): Promise<SlashCommand[]> {
+  const skills = (await findSkills(scope)).filter(
+    (skill) => !BUILT_IN.some(({ name }) => name === skill.name.toLowerCase()),
+  );
+  return [...BUILT_IN, ...skills.map(skillCommand)];
+}
 
 export async function runCommand(line: string, scope: CommandScope): Promise<CommandResult> {
-  const [, shell, name = '', args = ''] = /^(?:!(.*)|\/?(\S*)\s*(.*))$/s.exec(line.trim()) ?? [];
+  const [, shell, typed = '', args = ''] = /^(?:!(.*)|\/?(\S*)\s*(.*))$/s.exec(line.trim()) ?? [];
   if (shell !== undefined) return runAsUser(shell.trim(), scope);
-  const command = commands.find((each) => each.name === name.toLowerCase());
+  const wanted = typed.slice(0, 100).toLowerCase();
+  const commands = BUILT_IN.some(({ name }) => name === wanted) ? BUILT_IN : await allCommands(scope.agent);
+  const command = commands.find(({ name }) => name.toLowerCase() === wanted);
   if (command) return command.run(args, scope);
   const nearest = closest(
-    name.slice(0, 100),
-    commands.map((each) => each.name),
+    wanted,
+    commands.map(({ name }) => name),
   );
   throw new TetherError(
     'COMMAND_NOT_FOUND',
-    `There is no command /${name.slice(0, 100)}. Did you mean /${nearest}? /help lists them.`,
+    `There is no command /${wanted}. Did you mean /${nearest}? /help lists them.`,
   );
 }

@@ -2,6 +2,7 @@ import { TetherError } from '@tether/protocol';
 import { RULE_SYNTAX } from '../config/rule.ts';
 import type { Agent } from '../loop/agent.ts';
 import { standingOf } from '../policy/confinement.ts';
+import { ruleProblem } from '../policy/facts.ts';
 import { misused, type SlashCommand } from './command.ts';
 import { configure } from './settings.ts';
 
@@ -41,11 +42,13 @@ export const permissions: SlashCommand = {
   name: 'permissions',
   hint: '[auto-approve LEVEL | sandbox MODE | allow RULE | always RULE | revoke NUMBER|RULE|all]',
   description: 'Show or change what runs without asking',
-  run(args, scope) {
+  async run(args, scope) {
     const { agent } = scope;
     const [, action, value = ''] = /^(\S+)\s*(.*)$/s.exec(args) ?? [];
-    if (action === 'auto-approve') configure(this, { autoApprove: value }, scope);
-    else if (action === 'sandbox') configure(this, { sandbox: value }, scope);
+    const problem = (action === 'allow' || action === 'always') && value && ruleProblem(value, agent.host);
+    if (problem) throw new TetherError('INVALID_PARAMS', problem);
+    if (action === 'auto-approve') await configure(this, { autoApprove: value }, scope);
+    else if (action === 'sandbox') await configure(this, { sandbox: value }, scope);
     else if (action === 'revoke' && value) revoke(agent, value);
     else if (action === 'always' && RULE_SYNTAX.test(value)) agent.session.home.grants.add(value);
     else if (action === 'allow' && RULE_SYNTAX.test(value))

@@ -26,7 +26,7 @@ const Provider = z.object({
   context_window: z.int().positive().optional().describe('In tokens.'),
   max_output_tokens: z.int().positive().optional().describe('The longest reply to ask for.'),
   extra_body: z.record(z.string(), z.unknown()).optional().describe('Fields added to every request.'),
-  prices: z.record(z.string(), Price).optional().describe('By model.'),
+  vision: z.boolean().optional().describe("Whether its models take images. Guessed from the model's name unless set."),
 });
 export type Provider = z.infer<typeof Provider>;
 
@@ -67,6 +67,19 @@ export const Config = z.object({
   model: z.string().optional().describe('`PROVIDER/MODEL`.'),
   effort: z.string().optional().describe('`off`, or a reasoning level that the model knows.'),
   providers: z.record(z.string(), Provider).default({}),
+  prices: z.record(z.string(), Price).default({}),
+  tools: z
+    .object({ session_search: z.boolean().default(false).describe('Lets the model search stored sessions.') })
+    .prefault({}),
+  compaction: z
+    .object({
+      headroom_tokens: z
+        .int()
+        .min(0)
+        .optional()
+        .describe('Kept free for one step. An eighth of the window, up to 16,384, unless set.'),
+    })
+    .prefault({}),
   permissions: z
     .object({
       auto_approve: AutoApprove.default('sandboxed').describe('What runs without asking.'),

@@ -1,4 +1,14 @@
+import { join } from 'node:path';
+import { gitFolders, smallFile } from '../jobs/sandbox/bounds.ts';
 import type { ContextSource } from '../loop/interfaces.ts';
+
+const TIME_EVERY_MS = 600_000;
+
+function describeGit(root: string): string {
+  const head = smallFile(join(gitFolders(root).own, 'HEAD')).trim();
+  if (!head) return 'This is not a git repository.';
+  return `Git branch: ${/^ref: refs\/heads\/(.+)/.exec(head)?.[1] ?? 'none (detached)'}`;
+}
 
 export const runtimeFacts: ContextSource = {
   name: 'runtime',
@@ -9,6 +19,27 @@ export const runtimeFacts: ContextSource = {
       `Working folder, where relative paths start: ${cwd}`,
       ...(cwd === workspace ? [] : [`Workspace root: ${workspace}`]),
       `Platform: ${process.platform} ${process.arch}`,
+      describeGit(workspace),
     ].join('\n');
+  },
+};
+
+/** Node reads `TZ` in all its forms, and at a fraction of the cost of starting `Intl`. */
+function clock(time: number, zone: string | undefined): string {
+  if (zone) process.env.TZ = zone;
+  const date = new Date(time);
+  const offset = -date.getTimezoneOffset();
+  if (zone) delete process.env.TZ;
+  const local = new Date(time + offset * 60_000);
+  const fromUtc = `${offset < 0 ? '-' : '+'}${new Date(Math.abs(offset) * 60_000).toISOString().slice(11, 16)}`;
+  return `${local.toUTCString().slice(0, 22)} (UTC${fromUtc}${zone ? `, ${zone}` : ''})`;
+}
+
+export const time: ContextSource = {
+  name: 'time',
+  read({ session, env }) {
+    const now = Date.now();
+    if (Math.abs(now - Number(session.state.surface.told.get('time:'))) < TIME_EVERY_MS) return undefined;
+    return [{ key: '', version: String(now), text: clock(now, env.TZ) }];
   },
 };

@@ -31,6 +31,15 @@ function nameOnDisk(dir: string, name: string): string {
   return only !== undefined && another === undefined ? only : name;
 }
 
+/** A folder's entries in order, or none if it cannot be listed. */
+export function namesIn(dir: string): string[] {
+  try {
+    return existsSync(dir) ? readdirSync(dir).sort() : [];
+  } catch {
+    return [];
+  }
+}
+
 export function isInside(path: string, dir: string): boolean {
   return path === dir || path.startsWith(dir.endsWith(sep) ? dir : dir + sep);
 }

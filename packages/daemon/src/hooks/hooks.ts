@@ -16,7 +16,8 @@ import { runHooks } from './run.ts';
 
 const MAX_FORCED_STEPS = 3;
 
-const started = new WeakSet<Session>();
+/** What each session's SessionStart hooks said. */
+const started = new WeakMap<Session, string | undefined>();
 const forcedSteps = new WeakMap<Turn, number>();
 
 function tell(session: Session, text: string): void {
@@ -25,18 +26,18 @@ function tell(session: Session, text: string): void {
 
 function describeCall({ tool, args, access }: CallRequest, { call }: CallScope): object {
   // Hooks written for Claude Code expect an absolute path.
-  const absolute = access && access.kind !== 'command' && 'file_path' in (args as object) && { file_path: access.path };
+  const absolute = access && 'path' in access && 'file_path' in (args as object) && { file_path: access.path };
   return { tool_name: tool.name, tool_input: { ...(args as object), ...absolute }, tool_use_id: call.id };
 }
 
 export const sessionStart: ContextSource = {
   name: 'hook',
   async read(scope, signal) {
-    if (started.has(scope.session)) return undefined;
-    const source = scope.session.state.surface.prefix ? 'resume' : 'startup';
+    if (started.has(scope.session)) return started.get(scope.session);
+    const source = scope.session.state.surface.selection ? 'resume' : 'startup';
     const { context } = await runHooks('SessionStart', source, { source }, scope, signal);
     signal.throwIfAborted();
-    started.add(scope.session);
+    started.set(scope.session, context);
     return context;
   },
 };

@@ -207,7 +207,7 @@ export function leftoverNote({ jobId }: JobState): string {
   return `[It left processes running, as ${jobId}. job_output reads them and job_kill stops them.]`;
 }
 
-function standing(job: JobState, end: JobEnd | undefined): string {
+export function standing(job: JobState, end: JobEnd | undefined): string {
   return `${job.jobId} (${jobTitle(job)}) ${describeEnd(end)}.`;
 }
 

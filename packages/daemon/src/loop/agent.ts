@@ -44,7 +44,7 @@ export class Agent implements Scope, JobOwner {
   stopping?: Promise<void>;
   private controller = newController();
   private turnRun?: Promise<void>;
-  private adoption?: Promise<void>;
+  private choreRun?: Promise<void>;
   private postponed: (() => void)[] = [];
 
   constructor(
@@ -72,14 +72,18 @@ export class Agent implements Scope, JobOwner {
     return !this.running && !this.stopping && (!turn || turn.end !== undefined) && !this.wantsTurn();
   }
 
-  /** Whether it is waiting for a command that an earlier daemon started. */
-  get adopting(): boolean {
-    return this.adoption !== undefined;
+  /** Whether the conversation is whole and at rest, so that a chore may change it. */
+  get betweenTurns(): boolean {
+    return !this.running && !this.hasChore && !this.stopping && this.session.state.unfinishedCalls.length === 0;
+  }
+
+  get hasChore(): boolean {
+    return this.choreRun !== undefined;
   }
 
   /** Whether anything is under way that the daemon must stay for. */
   get occupied(): boolean {
-    return this.running || this.adopting || this.postponed.length > 0 || this.jobs.running.length > 0;
+    return this.running || this.hasChore || this.postponed.length > 0 || this.jobs.running.length > 0;
   }
 
   useEnvironment(env: Env | undefined): void {
@@ -155,9 +159,9 @@ export class Agent implements Scope, JobOwner {
     const { state } = this.session;
     const dormant = !this.running && end.outcome === 'cancelled' && state.turn?.end?.outcome === 'interrupted';
     const underWay = this.running || dormant;
-    if (!underWay && !this.adoption) return false;
+    if (!underWay && !this.choreRun) return false;
     this.controller.abort(end);
-    this.stopping = Promise.all([this.turnRun, this.adoption]).then(() => {
+    this.stopping = Promise.all([this.turnRun, this.choreRun]).then(() => {
       this.controller = newController();
       this.stopping = undefined;
     });
@@ -168,6 +172,21 @@ export class Agent implements Scope, JobOwner {
     }
     this.session.poke();
     return underWay;
+  }
+
+  /** Runs work outside any turn, such as waiting for an adopted command. A turn waits for it, and a cancel stops it. */
+  chore<T>(work: (signal: AbortSignal) => Promise<T>): Promise<T> {
+    const { signal } = this.controller;
+    const result = work(signal).finally(() => {
+      this.choreRun = undefined;
+    });
+    this.choreRun = result.then(
+      () => {},
+      () => {},
+    );
+    return result.catch((error) => {
+      throw signal.aborted ? new TetherError('CANCELLED', 'It was cancelled.') : error;
+    });
   }
 
   /** Takes up whatever the log shows as under way. With an environment handed over, the turn carries on by itself. */
@@ -205,13 +224,10 @@ export class Agent implements Scope, JobOwner {
   private adopt(): void {
     const started = this.session.state.unfinishedCalls.find((call) => call.started && call.effect !== 'read');
     if (!started) return;
-    const scope = callScope(this, started, this.controller.signal);
-    this.adoption = settle(scope)
-      .then((result) => finish(scope, result))
-      .catch((error) => this.host.report(error))
-      .finally(() => {
-        this.adoption = undefined;
-      });
+    this.chore(async (signal) => {
+      const scope = callScope(this, started, signal);
+      finish(scope, await settle(scope));
+    }).catch(this.host.report);
   }
 
   private begin(type: 'turn/started' | 'turn/resumed'): void {
@@ -226,7 +242,7 @@ export class Agent implements Scope, JobOwner {
   private run(): void {
     const { signal } = this.controller;
     const turn = async (): Promise<TurnEnd> => {
-      await this.adoption;
+      await this.choreRun;
       return runTurn(this, signal);
     };
     this.turnRun = turn()

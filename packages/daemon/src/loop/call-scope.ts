@@ -3,23 +3,21 @@ import { join } from 'node:path';
 import { KiB } from '@tether/protocol';
 import { omission } from '../jobs/output.ts';
 import { keptDir } from '../jobs/storage.ts';
-import { resolveEndpoint } from '../model/endpoint.ts';
 import type { CallState } from '../session/state.ts';
 import { head, tail } from '../session/text.ts';
 import type { CallScope, Scope } from './interfaces.ts';
+import { endpointOf } from './selection.ts';
 import { resolverFor } from './toolbox.ts';
 
 const READ_BYTES = 50 * KiB;
 const RESULT_BYTES = 32 * KiB;
 const BYTES_PER_TOKEN = 3;
 
-/** An eighth of the window, if the model is known: an adopted command may end before any client has named one. */
-function windowShare({ session, host, env }: Scope): number {
+/** An eighth of the window in bytes, if the model is known: an adopted command may end before any client has named one. */
+export function windowShare(scope: Scope): number {
   try {
-    return Math.max(
-      KiB,
-      Math.floor((resolveEndpoint(session.state.settings, host.config, env).window / 8) * BYTES_PER_TOKEN),
-    );
+    const bytesPerToken = BYTES_PER_TOKEN / Math.round(scope.session.state.surface.meter.scale);
+    return Math.max(2 * KiB, Math.floor((endpointOf(scope).selection.window / 8) * bytesPerToken));
   } catch {
     return Number.POSITIVE_INFINITY;
   }

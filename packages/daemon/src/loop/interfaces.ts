@@ -62,8 +62,8 @@ export interface CommandAccess {
   sandbox?: { readOnly: boolean; network: boolean };
 }
 
-/** What a call would touch, for the gate to judge. */
-export type Access = FileAccess | CommandAccess;
+/** What a call would touch, for the gate to judge. A `change` is to something other than the workspace's files. */
+export type Access = FileAccess | CommandAccess | { kind: 'change' };
 
 export type ToolResult = Omit<CallResult, 'status' | 'diff' | 'changed'> & Partial<Pick<CallResult, 'status'>>;
 
@@ -75,8 +75,10 @@ export interface Tool<Args = unknown> {
   effect: CallState['effect'];
   /** A tool that pages its own result gets a larger cap, and one that keeps its own time gets no deadline. */
   bounds?: { size?: true; time?: true };
+  /** Absent for a tool that is always there. */
+  offered?(scope: Scope): boolean;
   describe(args: Args, resolve: (path: string) => string): { title: string; locations?: Location[] };
-  access?(args: Args, scope: CallScope): Access;
+  access?(args: Args, scope: CallScope): Access | undefined;
   /** Makes it a call that only a person's yes lets run, under any settings. `declined` tells the model of a no. */
   question?(args: Args, scope: CallScope): Question;
   declined?: string;
@@ -114,11 +116,25 @@ export interface CallRequest {
 /** Of several gates, the strictest decides. */
 export type Gate = (request: CallRequest, scope: CallScope) => Verdict | Promise<Verdict>;
 
-/** Text for the model that is appended before a step whenever it differs from what that source last said. */
+/** Text for the model that is appended before a step whenever it has changed, or compaction has hidden it. */
 export interface ContextSource {
   name: string;
-  read(scope: Scope, signal: AbortSignal): string | undefined | Promise<string | undefined>;
+  read(scope: Scope, signal: AbortSignal): Said | Promise<Said>;
 }
+
+/** One of several things that a source keeps the model told of. Its version is its text, unless it gives one. */
+export interface Note {
+  key: string;
+  version?: string;
+  text: string;
+}
+type Said = string | Note[] | undefined;
+
+/** Keeps the next request within the window. Returns whether it changed earlier messages. */
+export type MakeRoom = (scope: Scope, signal: AbortSignal, overflowed: boolean) => Promise<boolean>;
+
+/** Text that must outlast a compaction word for word. */
+export type Carried = (scope: Scope) => string | undefined;
 
 /** Runs before each request, ahead of the sources of context. */
 export type Preparation = (scope: Scope, signal: AbortSignal) => void | Promise<void>;
@@ -146,6 +162,8 @@ export interface Features {
   inputChecks: readonly InputCheck[];
   preparations: readonly Preparation[];
   context: readonly ContextSource[];
+  makeRoom: MakeRoom;
+  carried: readonly Carried[];
   gates: readonly Gate[];
   callObservers: readonly CallObserver[];
   endChecks: readonly EndCheck[];

@@ -82,7 +82,7 @@ async function admit(scope: CallScope, guards: Guards): Promise<CallRequest | Ca
   const { decision, feedback } = await ask(scope, () => own ?? permission());
   if (decision === 'allow') return request;
   const advice = own ? '' : ' Do not try to get the same effect another way. Go on without it, or ask.';
-  const text = `${tool.declined ?? 'Not run: the user denied this call.'}${feedback ? ` They said: ${feedback}` : advice}`;
+  const text = `${tool.declined ?? 'Not run: this call was denied.'}${feedback ? ` The reply was: ${feedback}` : advice}`;
   return { status: 'denied', code: 'DENIED', text };
 }
 

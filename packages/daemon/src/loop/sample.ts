@@ -1,86 +1,82 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { isDeepStrictEqual } from 'node:util';
 import { streamChat } from '../model/chat.ts';
-import { type Endpoint, resolveEndpoint } from '../model/endpoint.ts';
+import type { Endpoint } from '../model/endpoint.ts';
 import { ModelFailure } from '../model/failure.ts';
-import { ReplyAssembler } from '../model/reply-assembler.ts';
-import type { Request } from '../model/request.ts';
+import { priced } from '../model/prices.ts';
+import { ReplyAssembler, type TextSink } from '../model/reply-assembler.ts';
 import { retryDelay } from '../model/retry.ts';
-import { estimateTokens, priced } from '../model/tokens.ts';
-import { ids, type Reply } from '../session/events.ts';
+import { type EventOf, ids, type Reply } from '../session/events.ts';
+import { estimateTokens } from '../session/meter.ts';
 import type { Scope } from './interfaces.ts';
-import { labelled, specOf } from './toolbox.ts';
+import { learnRenamedLimit, selectModel } from './selection.ts';
+import { labelled } from './toolbox.ts';
 
-/** The models, by address, that have refused `max_tokens` since this daemon started. */
-const renamedLimit = new Set<string>();
+export interface Exchange {
+  endpoint: Endpoint;
+  body: Buffer;
+  streamed?: TextSink;
+  failed(attempt: Omit<EventOf<'step/failed'>, 'type'>): void;
+  cancelled?(partial: Reply): void;
+}
 
-/** One step's request: logs it, sends it until an attempt succeeds, and logs the reply. */
-export async function sample(scope: Scope, signal: AbortSignal): Promise<Reply> {
-  const { session, host } = scope;
-  signal.throwIfAborted();
-  session.home.log.db.ensureRoom();
-  const endpoint = selectModel(scope);
-  const request = scope.requests.build(session.state.surface);
-  const itemId = ids.reply(
-    session.append({ type: 'step/started', bytes: request.body.length, hash: request.hash }).seq,
-  );
-
+/** Sends a request until an attempt succeeds. The reply's tokens are always there, reported or estimated. */
+export async function send({ session, host }: Scope, exchange: Exchange, signal: AbortSignal): Promise<Reply> {
+  const { endpoint, body, streamed = () => {} } = exchange;
+  const counted = (reply: Reply): Reply => {
+    const output = estimateTokens([reply.text, reply.reasoning, ...reply.calls.map((call) => call.arguments)].join(''));
+    const tokens = reply.tokens ?? { input: session.state.surface.meter.tokens, output, estimated: true };
+    return { ...reply, tokens: priced(tokens, endpoint.price) };
+  };
   for (let attempt = 1; ; attempt++) {
-    const assembler = new ReplyAssembler((field, text) => session.live.append(itemId, field, text));
+    const assembler = new ReplyAssembler(streamed);
     try {
-      await streamChat(endpoint, request.body, assembler, {
-        signal,
-        silenceMs: host.config.retry.silence_seconds * 1000,
-      });
-      return logReply(scope, endpoint, request, assembler.finish(session.state.callIds));
+      await streamChat(endpoint, body, assembler, { signal, silenceMs: host.config.retry.silence_seconds * 1000 });
+      return counted(assembler.finish(session.state.callIds));
     } catch (error) {
       const said = assembler.partial();
-      if (signal.reason?.outcome === 'cancelled' && (said.text || said.reasoning))
-        logReply(scope, endpoint, request, { ...said, cut: 'cancel' });
+      if (signal.reason?.outcome === 'cancelled' && (said.text || said.reasoning)) exchange.cancelled?.(counted(said));
       if (!(error instanceof ModelFailure)) throw error;
 
       const delay = retryDelay(error, attempt, session.home.audience.watches(session.id), host.config.retry);
       const retryAt = delay === undefined ? undefined : Math.round(Date.now() + delay);
-      const tokens = said.tokens && priced(said.tokens, endpoint.price);
-      session.append({ type: 'step/failed', attempt, reason: error.message, retryAt, tokens });
-      session.live.restart(itemId);
-      if (error.kind === 'renamed-limit') {
-        renamedLimit.add(addressOf(endpoint));
-        return sample(scope, signal);
-      }
+      exchange.failed({
+        attempt,
+        reason: error.message,
+        retryAt,
+        tokens: said.tokens && priced(said.tokens, endpoint.price),
+      });
       if (delay === undefined) throw error;
       await sleep(delay, undefined, { signal });
     }
   }
 }
 
-function addressOf({ baseUrl, selection }: Endpoint): string {
-  return `${baseUrl} ${selection.label}`;
-}
+/** One step's request: logs it, sends it, and logs the reply. */
+export async function sample(scope: Scope, signal: AbortSignal): Promise<Reply> {
+  const { session } = scope;
+  signal.throwIfAborted();
+  session.home.log.db.ensureRoom();
+  const endpoint = selectModel(scope);
+  const { body, hash } = scope.requests.build(session.state.surface);
+  const itemId = ids.reply(session.append({ type: 'step/started', bytes: body.length, hash }).seq);
+  const log = (reply: Reply): Reply =>
+    session.append({ type: 'step/replied', ...reply, calls: reply.calls.map((call) => labelled(scope, call)) });
 
-/** Logs whatever decides the request's bytes and is not in the log yet. */
-function selectModel({ session, host, env }: Scope): Endpoint {
-  const { surface, settings } = session.state;
-  const endpoint = resolveEndpoint(settings, host.config, env);
-  const { selection } = endpoint;
-  const learnt = surface.selection?.label === selection.label && 'max_completion_tokens' in surface.selection.params;
-  if (learnt || renamedLimit.has(addressOf(endpoint)) || 'max_completion_tokens' in selection.params) {
-    const { max_tokens, ...rest } = selection.params;
-    selection.params = { max_completion_tokens: max_tokens, ...rest };
-  }
-  if (!surface.prefix)
-    session.append({ type: 'prefix/set', system: host.features.systemPrompt, tools: host.features.tools.map(specOf) });
-  if (!isDeepStrictEqual(surface.selection, JSON.parse(JSON.stringify(selection))))
-    session.append({ type: 'model/selected', ...selection });
-  return endpoint;
-}
-
-function logReply(scope: Scope, endpoint: Endpoint, request: Request, reply: Reply): Reply {
-  const tokens = reply.tokens ?? {
-    input: Math.ceil(request.body.length / 3),
-    output: estimateTokens([reply.text, reply.reasoning, ...reply.calls.map((call) => call.arguments)].join('')),
-    estimated: true,
+  const exchange: Exchange = {
+    endpoint,
+    body,
+    streamed: (field, text) => session.live.append(itemId, field, text),
+    cancelled: (partial) => log({ ...partial, cut: 'cancel' }),
+    failed(attempt) {
+      session.append({ type: 'step/failed', ...attempt });
+      session.live.restart(itemId);
+    },
   };
-  const calls = reply.calls.map((call) => labelled(scope, call));
-  return scope.session.append({ type: 'step/replied', ...reply, calls, tokens: priced(tokens, endpoint.price) });
+  try {
+    return log(await send(scope, exchange, signal));
+  } catch (error) {
+    if (!(error instanceof ModelFailure && error.kind === 'renamed-limit')) throw error;
+    learnRenamedLimit(endpoint);
+    return sample(scope, signal);
+  }
 }

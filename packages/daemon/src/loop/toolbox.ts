@@ -25,6 +25,10 @@ export function specOf(tool: Tool): ToolSpec {
   return spec;
 }
 
+export function toolsOf(scope: Scope): Tool[] {
+  return scope.host.features.tools.filter((tool) => tool.offered?.(scope) ?? true);
+}
+
 export function resolverFor(scope: Scope): (path: string) => string {
   const { cwd } = scope.session.state.settings;
   const resolved = new Map<string, string>();
@@ -40,8 +44,8 @@ export function fileAccess(kind: FileAccess['kind'], path: string, { resolve, se
 }
 
 /** A call's tool and arguments, or the result that tells the model what was wrong with them. */
-export function validate({ host }: Scope, call: Call & { cut?: boolean }): { tool: Tool; args: unknown } | CallResult {
-  const { tools } = host.features;
+export function validate(scope: Scope, call: Call & { cut?: boolean }): { tool: Tool; args: unknown } | CallResult {
+  const tools = toolsOf(scope);
   const tool = tools.find(({ name }) => name === call.name);
   if (call.malformed !== undefined && call.cut) {
     const text =

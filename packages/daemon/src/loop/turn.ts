@@ -2,7 +2,7 @@ import type { QueuedInput } from '../session/inbox.ts';
 import { Guards, limitReached } from './guards.ts';
 import type { Scope, TurnEnd } from './interfaces.ts';
 import { closeCalls, runCalls } from './pipeline.ts';
-import { sample } from './sample.ts';
+import { askModel } from './step.ts';
 
 /**
  * Takes steps until nothing is owed. All that it decides by is in the log, so the same code starts a turn and carries one
@@ -27,9 +27,7 @@ export async function runTurn(scope: Scope, signal: AbortSignal): Promise<TurnEn
     const limit = limitReached(scope);
     if (limit) return sumUp(scope, limit, signal);
 
-    for (const prepare of host.features.preparations) await prepare(scope, signal);
-    await admitContext(scope, signal);
-    guards.observe(await sample(scope, signal));
+    guards.observe(await askModel(scope, signal));
   }
 }
 
@@ -62,20 +60,11 @@ async function claimInput(scope: Scope, guards: Guards, signal: AbortSignal): Pr
   return refusal;
 }
 
-async function admitContext(scope: Scope, signal: AbortSignal): Promise<void> {
-  const { session, host } = scope;
-  for (const source of host.features.context) {
-    const text = await source.read(scope, signal);
-    if (text === undefined || text === session.state.surface.context.get(source.name)) continue;
-    session.append({ type: 'context/added', source: source.name, text });
-  }
-}
-
 /** The grace step. The tools stay in the request, for the cache's sake, but none runs. */
 async function sumUp(scope: Scope, limit: string, signal: AbortSignal): Promise<TurnEnd> {
   const text = `This turn has reached its limit of ${limit}. Call no more tools. Say what is done, what is not, and what to do next.`;
   scope.session.append({ type: 'context/added', source: 'limit', text });
-  await sample(scope, signal);
+  await askModel(scope, signal);
   closeCalls(scope.session, () => ({
     status: 'cancelled',
     code: 'LIMIT_REACHED',

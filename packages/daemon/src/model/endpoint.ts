@@ -1,7 +1,7 @@
 import { type Env, TetherError } from '@tether/protocol';
 import type { Config, Price, Provider } from '../config/schema.ts';
 import type { Selection, SessionSettings } from '../session/events.ts';
-import { KNOWN_PROVIDERS, PROFILES } from './profiles.ts';
+import { KNOWN_PRICES, KNOWN_PROVIDERS, PROFILES, SEES_IMAGES } from './profiles.ts';
 
 /** Where a step's request goes. Only `selection` is ever logged. */
 export interface Endpoint {
@@ -10,8 +10,9 @@ export interface Endpoint {
   key?: string;
   /** Where the key came from, or should have. */
   keySource: string;
-  window: number;
   maxOutput: number;
+  /** Tokens kept free for what one step may add. */
+  headroom: number;
   price?: Price;
   env: Env;
 }
@@ -89,6 +90,7 @@ export function resolveEndpoint(
   settings: Pick<SessionSettings, 'model' | 'effort'>,
   config: Config,
   env: Env,
+  learntWindow?: number,
 ): Endpoint {
   const { provider, model, label } = choose(settings.model ?? (env.TETHER_MODEL?.trim() || config.model), config, env);
   const baseUrl = provider.base_url?.trim() ?? '';
@@ -103,9 +105,9 @@ export function resolveEndpoint(
     throw unusable(`The key in ${keySource} holds a character that no key has. Copy it again.`);
 
   const dialect = provider.profile ?? (/^deepseek-/i.test(model) ? 'deepseek' : 'generic');
-  const window = windowOf(provider, env);
+  const window = learntWindow ?? windowOf(provider, env);
   const maxOutput = Math.min(provider.max_output_tokens ?? DEFAULT_OUTPUT, Math.floor(window / 4));
-  const effort = settings.effort ?? config.effort;
+  const effort = (settings.effort ?? config.effort)?.trim().toLowerCase();
   const params = {
     model,
     stream: true,
@@ -114,6 +116,17 @@ export function resolveEndpoint(
     ...(effort && PROFILES[dialect].effort(effort)),
     ...provider.extra_body,
   };
-  const price = provider.prices?.[model];
-  return { selection: { label, dialect, params }, baseUrl, key, keySource, window, maxOutput, price, env };
+  const price = config.prices[label] ?? config.prices[model] ?? KNOWN_PRICES[label];
+  const vision = provider.vision ?? SEES_IMAGES.test(model);
+  const headroom = Math.min(config.compaction.headroom_tokens ?? Math.min(16_384, window / 8), window / 2);
+  return {
+    selection: { label, dialect, vision, window, params },
+    baseUrl,
+    key,
+    keySource,
+    maxOutput,
+    headroom,
+    price,
+    env,
+  };
 }

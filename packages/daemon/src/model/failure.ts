@@ -1,5 +1,4 @@
 import * as z from 'zod';
-import type { Tokens } from '../session/events.ts';
 import { oneLine } from '../session/text.ts';
 import type { Endpoint } from './endpoint.ts';
 
@@ -12,8 +11,8 @@ export type FailureKind = 'outage' | 'garbled' | 'renamed-limit' | 'overflow' | 
 /** Why an attempt failed, in words for the user. */
 export class ModelFailure extends Error {
   retryAfterMs?: number;
-  /** What the failed attempt cost, if the service said. */
-  tokens?: Tokens;
+  /** What an overflow error said of the window, and of the request's size. */
+  overflow?: { window?: number; tokens?: number };
 
   constructor(
     readonly kind: FailureKind,
@@ -33,6 +32,10 @@ const ServiceError = z.object({
 
 const OVERFLOW =
   /maximum context length|exceeds the context window|exceeds the available context size|exceed_context_size|context_length_exceeded|input token count.*exceeds the maximum|prompt is too long/i;
+
+const WINDOW_FIGURE = /(?:"n_ctx":|context length is |context size \(|tokens allowed \(|tokens > )(\d+)/;
+const REQUEST_FIGURE =
+  /(?:"n_prompt_tokens":|resulted in |input token count \(|too long: |\((?=\d+ in the messages))(\d+)/;
 
 /** Judges an error object, whether it came with an HTTP status or inside a 200. */
 export function classify(endpoint: Endpoint, error: unknown, httpStatus?: number): ModelFailure {
@@ -54,8 +57,12 @@ export function classify(endpoint: Endpoint, error: unknown, httpStatus?: number
   if (status === 402 || /insufficient_quota|insufficient balance/i.test(clues)) {
     return new ModelFailure('refused', `${said} The account is out of credit. Top it up.`);
   }
-  if (OVERFLOW.test(clues))
-    return new ModelFailure('overflow', `${said} The conversation does not fit the model's window.`);
+  if (OVERFLOW.test(clues)) {
+    const figure = (pattern: RegExp): number | undefined =>
+      Number(pattern.exec(JSON.stringify(error))?.[1]) || undefined;
+    const failure = new ModelFailure('overflow', `${said} The conversation does not fit the model's window.`);
+    return Object.assign(failure, { overflow: { window: figure(WINDOW_FIGURE), tokens: figure(REQUEST_FIGURE) } });
+  }
   if (status === 404) return new ModelFailure('refused', `${said} Check the base URL and the model's name.`);
   const invalid = status ? status < 500 && status !== 408 && status !== 429 : /invalid_request/.test(clues);
   if (!invalid) return new ModelFailure('outage', said);

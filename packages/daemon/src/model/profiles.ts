@@ -1,4 +1,4 @@
-import type { Provider } from '../config/schema.ts';
+import type { Price, Provider } from '../config/schema.ts';
 import type { Selection } from '../session/events.ts';
 
 /** How one family of services differs on the wire. */
@@ -34,10 +34,14 @@ export const KNOWN_PROVIDERS: Record<string, Provider & { defaultModel: string }
     defaultModel: 'deepseek-flash',
     context_window: 1_000_000,
     max_output_tokens: 65_536,
-    // Peak prices. Off-peak is half.
-    prices: {
-      'deepseek-flash': { currency: 'CNY', cached: 0.04, input: 2, output: 8 },
-      'deepseek-v4-pro': { currency: 'CNY', cached: 0.3, input: 9, output: 27 },
-    },
   },
 };
+
+/** Peak prices. Off-peak is half. */
+export const KNOWN_PRICES: Record<string, Price> = {
+  'deepseek/deepseek-flash': { currency: 'CNY', cached: 0.04, input: 2, output: 8 },
+  'deepseek/deepseek-v4-pro': { currency: 'CNY', cached: 0.3, input: 9, output: 27 },
+};
+
+/** An image that a model refuses would fail every later request, so only these families are sent one unasked. */
+export const SEES_IMAGES = /deepseek-flash|gpt-(4o|4\.1|5)|claude|gemini|vision|llava|-vl\b/i;

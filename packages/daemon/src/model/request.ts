@@ -10,10 +10,22 @@ export interface Request {
   hash: string;
 }
 
-function toWire(message: Message, dialect: Selection['dialect']): object {
+const UNSEEN = 'This model cannot see images, so it was left out. Tell the user if you need it.';
+
+function toWire(message: Message, { dialect, vision }: Selection): object {
   switch (message.role) {
-    case 'user':
-      return { role: 'user', content: message.text };
+    case 'user': {
+      const { text, image } = message;
+      if (!image || !vision) return { role: 'user', content: image ? `${text}\n${UNSEEN}` : text };
+      const url = `data:${image.mimeType};base64,${image.data}`;
+      return {
+        role: 'user',
+        content: [
+          { type: 'text', text },
+          { type: 'image_url', image_url: { url } },
+        ],
+      };
+    }
     case 'tool':
       return { role: 'tool', tool_call_id: message.callId, content: message.text };
     case 'assistant': {
@@ -44,11 +56,16 @@ export class RequestBuilder {
   private encoded = 0;
   private basis: unknown[] = [];
 
-  build(surface: Pick<Surface, 'prefix' | 'selection' | 'messages'>): Request {
-    const { messages } = surface;
+  /** An `aside` is a request of the first `count` messages and one more, which the conversation does not keep. */
+  build(
+    surface: Pick<Surface, 'prefix' | 'selection' | 'messages'>,
+    aside?: { count: number; instruction: string },
+  ): Request {
+    const messages =
+      aside && aside.count < surface.messages.length ? surface.messages.slice(0, aside.count) : surface.messages;
     const prefix = expected(surface.prefix, 'a system prompt');
-    const { dialect, params } = expected(surface.selection, 'a model');
-    const basis = [prefix, messages, dialect];
+    const selection = expected(surface.selection, 'a model');
+    const basis = [prefix, messages, selection.dialect, selection.vision];
     if (basis.some((part, index) => part !== this.basis[index])) {
       this.basis = basis;
       this.length = 0;
@@ -57,11 +74,12 @@ export class RequestBuilder {
       const tools = JSON.stringify(prefix.tools.map((tool) => ({ type: 'function', function: tool })));
       this.keep(`{"tools":${tools},"messages":[${JSON.stringify({ role: 'system', content: prefix.system })}`);
     }
-    for (const message of messages.slice(this.encoded)) this.keep(`,${JSON.stringify(toWire(message, dialect))}`);
+    for (const message of messages.slice(this.encoded)) this.keep(`,${JSON.stringify(toWire(message, selection))}`);
     this.encoded = messages.length;
 
     // The fields that can change come last, and the next message overwrites them.
-    const ending = `],${JSON.stringify(params).slice(1)}`;
+    const extra = aside ? `,${JSON.stringify({ role: 'user', content: aside.instruction })}` : '';
+    const ending = `${extra}],${JSON.stringify(selection.params).slice(1)}`;
     const end = this.write(ending);
     return { body: this.bytes.subarray(0, end), hash: this.hash.copy().update(ending).digest('hex').slice(0, 16) };
   }

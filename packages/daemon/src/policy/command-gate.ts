@@ -9,7 +9,7 @@ import { pathRules } from './path-patterns.ts';
 import { FILELESS, isOption, onlyReads } from './read-only.ts';
 import { rulesFor } from './rules.ts';
 import { parseScript, type Script, type Simple } from './script.ts';
-import { ALLOW, deniedBy, IN_PLAN_MODE } from './verdicts.ts';
+import { ALLOW, deniedBy, IN_PLAN_MODE, READ_ONLY } from './verdicts.ts';
 import type { Word } from './wrappers.ts';
 
 const WHY = { network: 'It needs the network.', unsandboxed: 'It would run outside the sandbox.' };
@@ -95,7 +95,7 @@ export function judgeCommand(access: CommandAccess, scope: Scope): Verdict {
   const { readOnly, problem } = standingOf(scope);
   const planning = scope.session.state.stepMode === 'plan';
   if (planning && escalate) return IN_PLAN_MODE;
-  if (readOnly && escalate === 'unsandboxed') return { decision: 'deny', reason: 'this session may only read.' };
+  if (readOnly && escalate === 'unsandboxed') return READ_ONLY;
   const { deny, ask } = scope.host.config.permissions;
   const unasked = autoApprove === 'all' || (autoApprove === 'sandboxed' && sandbox && !escalate);
   if (unasked && deny.length + ask.length === 0 && (sandbox || !readOnly)) return ALLOW;

@@ -9,7 +9,8 @@ import { parseScript } from './script.ts';
 
 const NETWORK_TROUBLE =
   /ENOTFOUND|EAI_AGAIN|ECONNREFUSED|ENETUNREACH|not resolve|failure in name resolution|Network is unreachable|Connection refused|Failed to connect|fetch failed/i;
-const FILE_TROUBLE = /Read-only file system|EROFS|Operation not permitted|Permission denied|resource busy/i;
+const FILE_TROUBLE =
+  /Read-only file system|EROFS|Operation not permitted|Permission denied|resource busy|unsupported file type/i;
 
 export interface Standing {
   readOnly: boolean;
@@ -82,8 +83,14 @@ export async function launchFor(
 }
 
 /** For a failure that looks like the sandbox's doing, a line that says how to ask. */
-export function sandboxHint({ sandbox, command }: CommandAccess, output: string, exitCode: number): string[] {
-  if (!sandbox) return [];
+export function sandboxHint({ sandbox, command, escalate }: CommandAccess, output: string, exitCode: number): string[] {
+  if (!sandbox) {
+    const elsewhere =
+      escalate === 'unsandboxed' && exitCode !== 0 && process.platform === 'linux' && /\s\/tmp\//.test(command);
+    return elsewhere
+      ? ["[Outside the sandbox, /tmp is the machine's own, and not the one that your other calls see.]"]
+      : [];
+  }
   // curl and wget may have been told to be silent.
   const fetchFailed =
     (/\bcurl\b/.test(command) && [6, 7].includes(exitCode)) || (/\bwget\b/.test(command) && exitCode === 4);
@@ -95,6 +102,6 @@ export function sandboxHint({ sandbox, command }: CommandAccess, output: string,
         '[The sandbox has no network, and its loopback is private to each command. If that is the cause, run this, and any server that it talks to, with escalate: "network".]',
       ]
     : [
-        '[The sandbox may be the cause: .git and all outside the workspace are read-only, and credentials are hidden. If the task needs this, run it with escalate: "unsandboxed".]',
+        '[The sandbox may be the cause: .git and all outside the workspace are read-only, and credentials and denied files are hidden. If the task needs this, run it with escalate: "unsandboxed".]',
       ];
 }

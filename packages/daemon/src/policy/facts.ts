@@ -31,15 +31,20 @@ export const permissionFacts: ContextSource = {
   },
 };
 
-/** What is wrong with the configuration, including rules that name no tool and so bind nothing. */
-export function configProblems({ configuration, config, features }: Host): string[] {
+/** A rule that names no tool binds nothing. */
+export function ruleProblem(text: string, { features }: Host): string | undefined {
   const tools = [...features.tools.map(({ name }) => name), 'network', 'unsandboxed'];
-  const { deny, ask, allow } = config.permissions;
-  const idle = [...deny, ...ask, ...allow]
-    .map(parseRule)
-    .filter(({ tool }) => !tool.startsWith('mcp__') && !tools.some((name) => wildcard(tool, name)))
-    .map(({ text, tool }) => `The rule ${text} names no tool, and does nothing. Did you mean ${closest(tool, tools)}?`);
-  return [...configuration.problems, ...idle];
+  const { tool } = parseRule(text);
+  if (tool.startsWith('mcp__') || tools.some((name) => wildcard(tool, name))) return undefined;
+  return `The rule ${text} names no tool, and does nothing. Did you mean ${/sh/.test(tool) ? 'bash' : closest(tool, tools)}?`;
+}
+
+export function configProblems(host: Host): string[] {
+  const { deny, ask, allow } = host.config.permissions;
+  return [
+    ...host.configuration.problems,
+    ...[...deny, ...ask, ...allow].flatMap((rule) => ruleProblem(rule, host) ?? []),
+  ];
 }
 
 export const announceProblems: Preparation = ({ host, session }) => {

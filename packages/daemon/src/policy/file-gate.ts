@@ -3,7 +3,7 @@ import { type Bounds, boundsOf, reachOf, workRoots } from '../jobs/sandbox/bound
 import type { FileAccess, Scope, Verdict } from '../loop/interfaces.ts';
 import { pathRules } from './path-patterns.ts';
 import { rulesFor } from './rules.ts';
-import { ALLOW, deniedBy, IN_PLAN_MODE } from './verdicts.ts';
+import { ALLOW, deniedBy, IN_PLAN_MODE, READ_ONLY } from './verdicts.ts';
 
 /** Why the bounds keep a tool from a path, if they do. */
 function outOfBounds({ kind, path }: FileAccess, scope: Scope, bounds: Bounds): string | undefined {
@@ -37,7 +37,7 @@ export function fileJudge(tool: string, kind: FileAccess['kind'], scope: Scope):
     const denied = denying(path) ?? denying(named);
     if (denied) return deniedBy(denied);
     if (kind === 'write' && state.stepMode === 'plan') return IN_PLAN_MODE;
-    if (kind === 'write' && sandbox === 'read-only') return { decision: 'deny', reason: 'this session may only read.' };
+    if (kind === 'write' && sandbox === 'read-only') return READ_ONLY;
 
     const beyond = bounds && outOfBounds(access, scope, bounds);
     if (beyond && sandbox !== 'off') {
@@ -59,4 +59,11 @@ export function searchFilter(tool: string, root: string, scope: Scope): (path: s
   const judge = fileJudge(tool, 'read', scope);
   const approved = judge({ kind: 'read', path: root }).decision;
   return (path) => ['allow', approved].includes(judge({ kind: 'read', path }).decision);
+}
+
+/** Whether a file that a person or the project names, and no tool, may be shown to the model. Their /tmp is the real one. */
+export function mayShow(path: string, scope: Scope): boolean {
+  const bounds = boundsOf(scope, false);
+  bounds.delete('/tmp');
+  return reachOf(path, bounds) !== 'none' && !pathRules(rulesFor(scope, 'read').deny, scope, true)(path);
 }

@@ -2,17 +2,22 @@ import type { Gate, Scope, Tool, Verdict } from '../loop/interfaces.ts';
 import { judgeCommand } from './command-gate.ts';
 import { fileJudge } from './file-gate.ts';
 import { rulesFor } from './rules.ts';
-import { ALLOW, deniedBy } from './verdicts.ts';
+import { ALLOW, deniedBy, IN_PLAN_MODE, READ_ONLY } from './verdicts.ts';
 
-/** A tool that touches no file and runs no command is judged by its name alone. */
-function judgeName({ name }: Tool, scope: Scope): Verdict {
-  const { deny, ask, granted } = rulesFor(scope, name);
+/** A call that touches no file and runs no command is judged by its tool's name. */
+function judgeName({ name }: Tool, changes: boolean, scope: Scope): Verdict {
+  const { deny, ask, allow, granted } = rulesFor(scope, name);
+  const { settings, stepMode } = scope.session.state;
   if (deny[0]) return deniedBy(deny[0]);
-  if (!ask[0] || granted.length > 0 || scope.session.state.settings.autoApprove === 'all') return ALLOW;
-  return { decision: 'ask', reason: `The rule ${ask[0].text} asks.`, rules: [name] };
+  if (changes && stepMode === 'plan') return IN_PLAN_MODE;
+  if (changes && settings.sandbox === 'read-only') return READ_ONLY;
+  if (granted.length > 0 || settings.autoApprove === 'all') return ALLOW;
+  if (ask[0]) return { decision: 'ask', reason: `The rule ${ask[0].text} asks.`, rules: [name] };
+  const unapproved = changes && settings.autoApprove === 'none' && allow.length === 0;
+  return unapproved ? { decision: 'ask', reason: 'Nothing is approved automatically.', rules: [name] } : ALLOW;
 }
 
 export const permissionGate: Gate = ({ tool, access }, scope) => {
-  if (!access) return judgeName(tool, scope);
+  if (!access || access.kind === 'change') return judgeName(tool, access !== undefined, scope);
   return access.kind === 'command' ? judgeCommand(access, scope) : fileJudge(tool.name, access.kind, scope)(access);
 };

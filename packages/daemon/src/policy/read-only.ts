@@ -23,7 +23,9 @@ const UNLESS = new Map<string, RegExp>([
 const GIT_READERS = names(
   'status diff log show blame shortlog describe rev-parse rev-list merge-base ls-files ls-tree grep',
 );
-const GIT_LISTINGS = /^(branch( (-[arv]+|--show-current|--list))*|remote( -v)?|tag( -l)?|stash list|worktree list)$/;
+/** After `--list`, `--merged` or `--contains`, a word is a pattern or a commit, and not a name to create. */
+const GIT_LISTINGS =
+  /^(branch( -[arv]+| --show-current| --(sort|format)=\S+)*( --(list|(no-)?merged|contains)( [^-]\S*)?)?|tag( --sort=\S+)?( (-l|--list|--contains)( [^-]\S*)?)?|remote( -v)?|stash (list|show( -p)?)|worktree list)$/;
 const GIT_WRITERS = names(
   'add am branch checkout cherry-pick commit fetch merge mv pull push rebase reset restore revert rm stash switch tag',
 );

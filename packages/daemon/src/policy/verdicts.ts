@@ -3,6 +3,8 @@ import type { Verdict } from '../loop/interfaces.ts';
 
 export const ALLOW: Verdict = { decision: 'allow' };
 
+export const READ_ONLY: Verdict = { decision: 'deny', reason: 'this session may only read.' };
+
 export const IN_PLAN_MODE: Verdict = {
   decision: 'deny',
   reason: 'plan mode changes nothing. Finish looking, then submit your plan with exit_plan_mode.',

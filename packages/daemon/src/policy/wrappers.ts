@@ -43,6 +43,9 @@ const PREFIXES = new Map<string, Syntax>(
     taskset: { flags: 'ac', operands: 1 },
   }),
 );
+/** Long options that take no further word, and leave the command as it is. */
+const WHOLE_OPTION =
+  /^--(no-run-if-empty|null|verbose|foreground|preserve-status|ignore-environment|login|noprofile|norc|(signal|kill-after|max-args|max-procs|delimiter|unset|adjustment)=.*)$/s;
 const SHELLS = /^(ba|da|z|k|a|mk)?sh$/;
 const ANYTHING: Inner = { commands: [[undefined]] };
 
@@ -52,6 +55,7 @@ function afterOptions(args: Word[], { flags = '', valued = '' }: Syntax): Word[]
   let at = 0;
   for (; args[at]?.startsWith('-'); at++) {
     if (args[at] === '--') return args.slice(at + 1);
+    if (WHOLE_OPTION.test(args[at] as string)) continue;
     const match = option.exec(args[at] as string);
     if (!match || (match[1] && !match[2] && args[++at] === undefined)) return undefined;
   }

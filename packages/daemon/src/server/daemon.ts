@@ -11,6 +11,7 @@ import {
   VERSION,
 } from '@tether/protocol';
 import { methods } from '@tether/protocol/schemas';
+import { updateIndex } from '../session/search.ts';
 import { cleanUp, UNREFERENCED_MS } from '../workspace/clean-up.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 import type { DaemonLog } from './daemon-log.ts';
@@ -129,7 +130,10 @@ export class Daemon {
     }
     await this.listener.listen();
     this.untilCleanUpMs -= ms;
-    if (workspace.agents.some((agent) => agent.running)) return;
+    const quiet = (): boolean => !this.stopping && !this.restarting && !workspace.agents.some((agent) => agent.running);
+    // A full disk only puts the index off.
+    await updateIndex(workspace.home, quiet).catch((error) => error instanceof TetherError || this.log.report(error));
+    if (!quiet()) return;
     if (this.upgrade.takeIfDue()) await this.restart();
     else if (this.untilCleanUpMs <= 0) {
       this.untilCleanUpMs = CLEAN_UP_MS;

@@ -1,5 +1,7 @@
 import { type Env, type MethodName, type Params, type Result, TetherError } from '@tether/protocol';
-import { commands, runCommand } from '../commands/index.ts';
+import type { CommandScope } from '../commands/command.ts';
+import { allCommands, runCommand } from '../commands/index.ts';
+import { attachmentsOf } from '../context/attachments.ts';
 import type { Agent } from '../loop/agent.ts';
 import { resolveEndpoint } from '../model/endpoint.ts';
 import type { Input } from '../session/events.ts';
@@ -7,10 +9,11 @@ import { exportPage, getItem } from '../workspace/transcript.ts';
 import { wait } from '../workspace/wait.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 import type { Hub } from './hub.ts';
+import type { InsightMethod } from './insight-handlers.ts';
 import type { Handlers, Peer } from './peer.ts';
 import { type Feed, Subscription } from './subscription.ts';
 
-type SessionMethod = Extract<MethodName, `session/${string}` | 'item/get' | 'command/list'>;
+type SessionMethod = Exclude<Extract<MethodName, `session/${string}` | 'item/get' | 'command/list'>, InsightMethod>;
 
 /** Takes up a client's environment, unless it names no model and the session's own does. */
 function offerEnvironment(agent: Agent, env: Env | undefined): void {
@@ -43,13 +46,14 @@ export function sessionHandlers(workspace: Workspace, hub: Hub): Handlers<Sessio
   const accept =
     (delivery: Input['delivery']) =>
     async (
-      { sessionId, text, requestId }: Params<'session/prompt'>,
+      { sessionId, text, attachments, requestId }: Params<'session/prompt'>,
       { env }: Peer,
     ): Promise<Result<'session/prompt'>> => {
       const agent = await steady(sessionId);
       if (delivery === 'prompt') takeEnvironment(agent, env);
       else if (!agent.environment) agent.useEnvironment(env);
-      return { inputId: agent.enqueue({ delivery, source: 'human', text, requestId }) };
+      const attached = attachmentsOf(text, attachments, agent);
+      return { inputId: agent.enqueue({ delivery, source: 'human', text, attachments: attached, requestId }) };
     };
 
   return {
@@ -63,20 +67,26 @@ export function sessionHandlers(workspace: Workspace, hub: Hub): Handlers<Sessio
     'session/steer': accept('steer'),
     'session/inject': accept('inject'),
 
-    'command/list': () => ({ commands: commands.map(({ name, hint, description }) => ({ name, hint, description })) }),
+    async 'command/list'(_, { env = {} }) {
+      const commands = await allCommands({ host: workspace, env });
+      return { commands: commands.map(({ name, hint, description }) => ({ name, hint, description })) };
+    },
 
     async 'session/command'({ sessionId, line }, { env, signal }) {
       const agent = await steady(sessionId);
-      offerEnvironment(agent, env);
-      const say = (delivery: Input['delivery'], text: string): string => {
-        takeEnvironment(agent, agent.environment);
-        return agent.enqueue({ delivery, source: 'human', text });
+      // Looking at a session must not change how it works.
+      if (!agent.environment || agent.betweenTurns) offerEnvironment(agent, env);
+      const say: CommandScope['say'] = (delivery, text, attached = []) => {
+        takeEnvironment(agent, env);
+        const all = [...attached, ...(attachmentsOf(text, [], agent) ?? [])];
+        return agent.enqueue({ delivery, source: 'human', text, attachments: all.length > 0 ? all : undefined });
       };
       return runCommand(line, { agent, workspace, signal, say });
     },
 
-    'session/configure'({ sessionId, ...settings }) {
-      workspace.configure(sessionId, settings);
+    async 'session/configure'({ sessionId, ...settings }, { env }) {
+      if (settings.model !== undefined) offerEnvironment(workspace.agent(sessionId), env);
+      await workspace.configure(sessionId, settings);
       return {};
     },
 

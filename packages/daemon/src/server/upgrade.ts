@@ -1,11 +1,5 @@
-import { statSync } from 'node:fs';
 import { VERSION } from '@tether/protocol';
-
-function stampOf(script: string): string | undefined {
-  const stats = statSync(script, { throwIfNoEntry: false });
-  // npm gives every file the same modification time.
-  return stats && `${stats.ino} ${stats.size} ${stats.ctimeMs}`;
-}
+import { stampOf } from '../files/stamps.ts';
 
 function isNewer(version: string, than: string): boolean {
   const release = (text: string): string => text.split(/[-+]/)[0] ?? '';
@@ -15,7 +9,7 @@ function isNewer(version: string, than: string): boolean {
 /** Knows which script the next daemon should run, and whether that is newer than this one. */
 export class Upgrade {
   private version = VERSION;
-  private stamp: string | undefined;
+  private stamp: string;
 
   constructor(public script: string) {
     this.stamp = stampOf(script);
@@ -30,7 +24,7 @@ export class Upgrade {
   /** True once for each new script, so that one that does not start is not tried without end. */
   takeIfDue(): boolean {
     const stamp = stampOf(this.script);
-    if (stamp === undefined || stamp === this.stamp) return false;
+    if (!stamp || stamp === this.stamp) return false;
     this.stamp = stamp;
     return true;
   }

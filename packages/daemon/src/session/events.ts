@@ -25,6 +25,8 @@ export type ToolSpec = z.infer<typeof ToolSpec>;
 const Selection = z.object({
   label: z.string(),
   dialect: z.enum(DIALECTS),
+  vision: z.boolean(),
+  window: z.int(),
   /** The request's other fields. */
   params: Json,
 });
@@ -47,7 +49,7 @@ const Tokens = z.object({
   cached: z.number().optional(),
   output: z.number(),
   estimated: z.boolean().optional(),
-  cost: z.object({ amount: z.number(), currency: z.string() }).optional(),
+  cost: z.object({ amount: z.number(), saved: z.number().optional(), currency: z.string() }).optional(),
 });
 export type Tokens = z.infer<typeof Tokens>;
 
@@ -103,7 +105,15 @@ const Answer = z.object({
 });
 export type Answer = z.infer<typeof Answer>;
 
+const Image = z.object({ mimeType: z.string(), data: z.string() });
+export type Image = z.infer<typeof Image>;
+
+/** An attachment as it was when its input was accepted. */
+const Attached = z.object({ name: z.string(), text: z.string(), image: Image.optional(), seen: CallResult.shape.seen });
+export type Attached = z.infer<typeof Attached>;
+
 const Input = z.object({
+  attachments: z.array(Attached).optional(),
   delivery: z.enum(DELIVERIES),
   source: z.enum(SOURCES),
   text: z.string(),
@@ -131,7 +141,26 @@ export const Event = z.discriminatedUnion('type', [
   /** With a reason, it was refused and not taken back. */
   event('input/withdrawn', { inputId: z.string(), reason: z.string().optional() }),
   event('input/claimed', { inputIds: z.array(z.string()) }),
-  event('context/added', { source: z.string(), text: z.string() }),
+  /** `marks` has the version of each piece of context that the text holds. */
+  event('context/added', { source: z.string(), text: z.string(), marks: z.record(z.string(), z.string()).optional() }),
+  /** Messages before `from` go, apart from `keep`, and `summary` takes their place. Indexes are of the messages before. */
+  event('context/compacted', {
+    reason: z.enum(['threshold', 'overflow', 'manual', 'model switch']),
+    before: z.number(),
+    from: z.int(),
+    keep: z.array(z.int()),
+    edits: z.array(z.object({ index: z.int(), text: z.string() })),
+    summary: z.string().optional(),
+    /** Why the summary is not the model's. */
+    failure: z.string().optional(),
+  }),
+  /** With `taken`, the loop has come to it. */
+  event('compaction/asked', { focus: z.string().optional(), taken: z.boolean().optional() }),
+  event('summary/started', { bytes: z.int(), hash: z.string(), count: z.int(), instruction: z.string() }),
+  /** One for each attempt. `reason` says why it failed. */
+  event('summary/ended', { tokens: Tokens.optional(), reason: z.string().optional() }),
+  /** What an overflow showed, while the window was set to `assumed`. */
+  event('window/learnt', { label: z.string(), assumed: z.int(), window: z.int(), tokens: z.number() }),
   event('turn/started', {}),
   event('turn/resumed', {}),
   event('turn/ended', { outcome: z.enum(OUTCOMES), reason: z.string().optional() }),

@@ -40,17 +40,45 @@ export function project(event: Logged, state: SessionState, view: View): Patch {
     case 'session/configured':
       return { state: event.settings };
     case 'model/selected':
-      return { state: { model: event.label } };
+      return { state: { model: event.label, contextWindow: event.window } };
     case 'prefix/set':
     case 'context/added':
     case 'grant/changed':
+    case 'compaction/asked':
       return {};
+    case 'summary/started':
+      return { state: { activity: 'Summarising the conversation' } };
+    case 'summary/ended':
+      return { state: { activity: null, usage: added(view.state.usage, event.tokens) } };
+    case 'context/compacted': {
+      const what =
+        event.summary === undefined ? 'Long results were shortened' : 'Older messages were replaced by a summary';
+      const how = event.failure ? ` It was made without the model. ${event.failure}` : '';
+      return notice(event.failure ? 'warning' : 'info', `${what}, at ${event.before} tokens (${event.reason}).${how}`);
+    }
+    case 'window/learnt':
+      return event.window === event.assumed
+        ? {}
+        : notice(
+            'warning',
+            `The window of ${event.label} is now taken to be ${event.window} tokens, not ${event.assumed}. Set context_window or TETHER_CONTEXT_WINDOW.`,
+          );
 
     case 'input/queued': {
       const { delivery, source } = event;
+      const attachments = event.attachments?.map(({ name }) => name);
       const text = previewed({ text: event.text }, { text: head(event.text, INPUT_PREVIEW) });
       const items: Item[] = [
-        { id: ids.input(event.seq), ...place(), kind: 'user', status: 'queued', delivery, source, ...text },
+        {
+          id: ids.input(event.seq),
+          ...place(),
+          kind: 'user',
+          status: 'queued',
+          delivery,
+          source,
+          attachments,
+          ...text,
+        },
       ];
       if (delivery === 'inject') return { items };
       // If the notice may wake the session, the turn's start clears this at once.
@@ -115,7 +143,11 @@ export function project(event: Logged, state: SessionState, view: View): Patch {
       return {
         items: [...shown, ...calls],
         removed: shown.length > 0 ? undefined : [reply.id],
-        state: { usage: added(view.state.usage, event.tokens), ...(view.state.retry && { retry: null }) },
+        state: {
+          usage: added(view.state.usage, event.tokens),
+          contextTokens: (event.tokens?.input ?? 0) + (event.tokens?.output ?? 0),
+          ...(view.state.retry && { retry: null }),
+        },
       };
     }
 

@@ -1,3 +1,4 @@
+import { dirname } from 'node:path';
 import type { Outcome } from '@tether/protocol';
 import {
   type Answer,
@@ -56,7 +57,14 @@ export class SessionState {
   calls: CallState[] = [];
   readonly callIds = new Set<string>();
   readonly jobs = new Map<string, JobState>();
-  /** The digest of each file as the model last saw it. */
+  /** The plan that a person last approved. */
+  plan?: string;
+  learnt?: EventOf<'window/learnt'>;
+  /** A `/compact` that waits for the next step. */
+  compactionAsked?: EventOf<'compaction/asked'>;
+  /** The folder of each file that the model has seen, in order. */
+  readonly folders: string[] = [];
+  /** The digest of each file as the model last saw it, the latest last. */
   readonly seen = new Map<string, string>();
   /** The rules that a person has allowed for this session. */
   readonly grants = new Set<string>();
@@ -82,7 +90,10 @@ export class SessionState {
 
   apply(event: Logged): void {
     if (event.type === 'input/claimed') {
-      for (const id of event.inputIds) this.surface.deliver(expected(this.inbox.queue.get(id), id));
+      for (const input of event.inputIds.map((id) => expected(this.inbox.queue.get(id), id))) {
+        this.surface.deliver(input);
+        for (const { seen } of input.attachments ?? []) this.see(seen);
+      }
     }
     this.inbox.apply(event, this.turns.length);
     this.surface.apply(event);
@@ -95,6 +106,12 @@ export class SessionState {
         break;
       case 'step/started':
         this.stepMode = this.settings.mode;
+        break;
+      case 'window/learnt':
+        this.learnt = event;
+        break;
+      case 'compaction/asked':
+        this.compactionAsked = event.taken ? undefined : event;
         break;
       case 'grant/changed':
         if (event.granted) this.grants.add(event.rule);
@@ -150,6 +167,7 @@ export class SessionState {
       case 'call/finished':
         this.owed = true;
         break;
+      case 'summary/ended':
       case 'step/failed':
         spend(turn, event.tokens);
         break;
@@ -179,6 +197,7 @@ export class SessionState {
         this.call(event.call).approvals.push({ ...event });
         break;
       case 'approval/answered':
+        if (this.pendingApproval?.kind === 'plan' && event.decision === 'allow') this.plan = this.pendingApproval.text;
         expected(this.pendingApproval, event.approvalId).answer = event;
         break;
       case 'call/started':
@@ -186,7 +205,7 @@ export class SessionState {
         break;
       case 'call/finished':
         this.call(event.call).result = event;
-        for (const [path, digest] of Object.entries(event.seen ?? {})) this.seen.set(path, digest);
+        this.see(event.seen);
         if (event.jobRead)
           expected(this.jobs.get(event.jobRead.jobId), event.jobRead.jobId).offset = event.jobRead.offset;
         // Results reach the model together, in the order of its calls.
@@ -194,6 +213,13 @@ export class SessionState {
           for (const call of this.calls) this.surface.answer(call.id, call.result?.text ?? '');
         }
         break;
+    }
+  }
+
+  private see(digests: Record<string, string> = {}): void {
+    for (const [path, digest] of Object.entries(digests)) {
+      if (!this.seen.delete(path)) this.folders.push(dirname(path));
+      this.seen.set(path, digest);
     }
   }
 

@@ -1,42 +1,77 @@
-import type { Logged, Reply, Selection, ToolSpec } from './events.ts';
+import type { EventOf, Image, Logged, Selection, ToolSpec } from './events.ts';
 import type { QueuedInput } from './inbox.ts';
+import { estimateTokens, Meter } from './meter.ts';
 
-export type Message =
-  | { role: 'user'; source: string; text: string }
-  | ({ role: 'assistant' } & Reply)
+type Content =
+  | { role: 'user'; source: string; text: string; marks?: Record<string, string>; image?: Image }
+  | ({ role: 'assistant' } & Omit<EventOf<'step/replied'>, 'type'>)
   | { role: 'tool'; callId: string; text: string };
 
-/** Marks text as coming from Tether and not from the user. */
+/** `size` is an estimate in tokens. */
+export type Message = Content & { turn: number; size: number };
+
+const FRAMING_TOKENS = 15;
+const IMAGE_TOKENS = 1500;
+const CANCELLED = 'The user cancelled the turn at this point. Nothing was undone.';
+
+/** Marks text as coming from Tether and not from the user. Nothing inside can end the mark. */
 export function tagged(source: string, text: string): string {
-  return `<tether source="${source}">\n${text}\n</tether>`;
+  return `<tether source="${source}">\n${text.replaceAll('</tether', '<\\/tether')}\n</tether>`;
 }
 
-const CANCELLED = 'The user cancelled the turn at this point. Nothing was undone.';
+function sizeOf(content: Content): number {
+  const own = FRAMING_TOKENS + estimateTokens(content.text);
+  if (content.role !== 'assistant') return own + (content.role === 'user' && content.image ? IMAGE_TOKENS : 0);
+  const calls = content.calls.map((call) => 2 * FRAMING_TOKENS + estimateTokens(call.arguments));
+  return calls.reduce((sum, size) => sum + size, own + estimateTokens(content.reasoning ?? ''));
+}
 
 /** The fold of what the model sees. */
 export class Surface {
-  prefix?: { system: string; tools: ToolSpec[] };
+  prefix?: { system: string; tools: ToolSpec[]; size: number };
   selection?: Selection;
   /** Only ever appended to. Whatever changes earlier messages makes a new array. */
   messages: Message[] = [];
-  /** The latest text of each source of context. */
-  readonly context = new Map<string, string>();
+  /** The version of each piece of context that the model can still see. */
+  told = new Map<string, string>();
+  readonly meter = new Meter();
+  /** A person's latest words. */
+  request?: string;
+  private turn = 0;
 
   apply(event: Logged): void {
     switch (event.type) {
-      case 'prefix/set':
-        this.prefix = { system: event.system, tools: event.tools };
+      case 'prefix/set': {
+        const { system, tools } = event;
+        this.prefix = {
+          system,
+          tools,
+          size: estimateTokens(system + JSON.stringify(tools)) + FRAMING_TOKENS * tools.length,
+        };
+        this.replace(this.messages);
         break;
-      case 'model/selected':
-        this.selection = { label: event.label, dialect: event.dialect, params: event.params };
+      }
+      case 'model/selected': {
+        const { type, seq, time, ...selection } = event;
+        this.selection = selection;
+        break;
+      }
+      case 'window/learnt':
+        this.meter.report(event.tokens);
         break;
       case 'context/added':
-        this.context.set(event.source, event.text);
-        this.note(event.source, event.text);
+        this.note(event.source, event.text, { marks: event.marks });
+        break;
+      case 'context/compacted':
+        this.compact(event);
         break;
       case 'step/replied':
+        if (event.tokens && !event.tokens.estimated) this.meter.report(event.tokens.input);
         // Services refuse an assistant message that holds nothing.
-        if (event.text.trim() || event.calls.length > 0) this.messages.push({ ...event, role: 'assistant' });
+        if (event.text.trim() || event.calls.length > 0) this.push({ ...event, role: 'assistant' });
+        break;
+      case 'turn/started':
+        this.turn++;
         break;
       case 'turn/ended':
         if (event.outcome === 'cancelled') this.note('cancel', CANCELLED);
@@ -44,16 +79,45 @@ export class Surface {
     }
   }
 
-  deliver({ source, text }: QueuedInput): void {
-    if (source === 'human') this.messages.push({ role: 'user', source, text });
-    else this.note(source, text);
+  deliver({ source, text, attachments = [] }: QueuedInput): void {
+    if (source === 'human') {
+      this.push({ role: 'user', source, text });
+      this.request = text;
+    } else this.note(source, text);
+    for (const { text, image } of attachments) this.note('attachment', text, { image });
   }
 
   answer(callId: string, text: string): void {
-    this.messages.push({ role: 'tool', callId, text });
+    this.push({ role: 'tool', callId, text });
   }
 
-  private note(source: string, text: string): void {
-    this.messages.push({ role: 'user', source, text: tagged(source, text) });
+  private compact({ from, keep, summary, edits }: EventOf<'context/compacted'>): void {
+    const edited = this.messages.slice();
+    for (const { index, text } of edits) {
+      const message = { ...(edited[index] as Message), text };
+      edited[index] = { ...message, size: sizeOf(message) };
+    }
+    this.replace(keep.map((index) => edited[index] as Message));
+    if (summary !== undefined) this.note('summary', summary);
+    this.replace([...this.messages, ...edited.slice(from)]);
+  }
+
+  private replace(messages: Message[]): void {
+    this.messages = messages;
+    this.told = new Map(
+      messages.flatMap((message) => Object.entries((message.role === 'user' && message.marks) || {})),
+    );
+    this.meter.restart(messages.reduce((sum, { size }) => sum + size, this.prefix?.size ?? 0));
+  }
+
+  private note(source: string, text: string, rest: { marks?: Record<string, string>; image?: Image } = {}): void {
+    this.push({ role: 'user', source, text: tagged(source, text), ...rest });
+    for (const [key, version] of Object.entries(rest.marks ?? {})) this.told.set(key, version);
+  }
+
+  private push(content: Content): void {
+    const size = sizeOf(content);
+    this.messages.push({ ...content, turn: this.turn, size });
+    this.meter.add(size);
   }
 }

@@ -19,6 +19,9 @@ export interface Appended extends StoredEvent {
 /** Pages end early at this size, whatever their count. */
 export const PAGE_BYTES = 4 * MiB;
 
+/** A row of the search index has the id `key * ROWS_PER_SESSION + seq`. */
+export const ROWS_PER_SESSION = 2 ** 28;
+
 /** SQL for the key of the session whose id is the next parameter. */
 export const KEY = '(SELECT key FROM sessions WHERE id = ?)';
 
@@ -60,6 +63,17 @@ export class EventLog {
       .iterate(sessionId, afterSeq);
   }
 
+  /** The next events after `afterSeq`. */
+  page(sessionId: string, afterSeq: number, limit: number, maxBytes = Number.POSITIVE_INFINITY): StoredEvent[] {
+    const events: StoredEvent[] = [];
+    let bytes = 0;
+    for (const { intact, ...event } of this.read(sessionId, afterSeq)) {
+      bytes += event.data.length;
+      if (events.push(event) >= limit || bytes >= maxBytes) break;
+    }
+    return events;
+  }
+
   get(sessionId: string, seq: number): StoredEvent | undefined {
     return this.db
       .sql<StoredEvent>(`SELECT seq, time, type, data FROM events WHERE session = ${KEY} AND seq = ?`)
@@ -94,6 +108,11 @@ export class EventLog {
     const work = (): void => {
       this.db.sql(`DELETE FROM events WHERE session = ${KEY}`).run(sessionId);
       this.db.sql(`DELETE FROM items WHERE session = ${KEY}`).run(sessionId);
+      this.db
+        .sql(
+          `DELETE FROM search WHERE rowid BETWEEN ${KEY} * ${ROWS_PER_SESSION} AND (${KEY} + 1) * ${ROWS_PER_SESSION}`,
+        )
+        .run(sessionId, sessionId);
       this.db.sql('DELETE FROM sessions WHERE id = ?').run(sessionId);
     };
     this.db.write(work, { durable: true });

@@ -17,8 +17,10 @@ export const MIGRATIONS: readonly Migration[] = [
       -- The view's folds, written in the same transaction as each event.
       CREATE TABLE sessions (
         key INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL UNIQUE, seq INTEGER NOT NULL,
-        status TEXT NOT NULL, prompted INTEGER NOT NULL, state TEXT NOT NULL
+        status TEXT NOT NULL, prompted INTEGER NOT NULL, state TEXT NOT NULL, indexed INTEGER NOT NULL DEFAULT 0
       );
+      -- The words of each session's events up to indexed. A row's id is made of the session's key and the seq.
+      CREATE VIRTUAL TABLE search USING fts5(text, content = '', contentless_delete = 1);
       -- first and last are the events that made the item and that hold its latest form.
       CREATE TABLE items (
         session INTEGER NOT NULL, id TEXT NOT NULL, ord INTEGER NOT NULL, open INTEGER NOT NULL,

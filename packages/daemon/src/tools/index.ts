@@ -5,8 +5,11 @@ import { edit } from './edit.ts';
 import { glob } from './glob.ts';
 import { grep } from './grep.ts';
 import { jobKill, jobList, jobOutput } from './jobs.ts';
+import { memory } from './memory.ts';
 import { exitPlanMode } from './plan.ts';
 import { read } from './read.ts';
+import { sessionEventRead, sessionSearch } from './sessions.ts';
+import { skill } from './skill.ts';
 import { write } from './write.ts';
 
 export const tools: readonly Tool[] = [
@@ -21,4 +24,8 @@ export const tools: readonly Tool[] = [
   jobKill,
   askUserQuestion,
   exitPlanMode,
+  skill,
+  memory,
+  sessionSearch,
+  sessionEventRead,
 ];

@@ -1,6 +1,7 @@
-import { existsSync, readdirSync, rmSync, statSync } from 'node:fs';
+import { readdirSync, rmSync, statSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import type { Result } from '@tether/protocol';
+import { namesIn } from '../files/paths.ts';
 import { sessionsDir, spoolDir, spoolOf } from '../jobs/storage.ts';
 import type { Workspace } from './workspace.ts';
 
@@ -20,7 +21,7 @@ export function cleanUp({ places, home, agents }: Workspace, ageMs: number): Res
       ),
     ),
   );
-  const entries = (dir: string): string[] => (existsSync(dir) ? readdirSync(dir).map((name) => join(dir, name)) : []);
+  const entries = (dir: string): string[] => namesIn(dir).map((name) => join(dir, name));
   const unreferenced = [
     ...entries(spoolDir(places)).filter((path) => !inUse.has(path.replace(/\.\w+$/, ''))),
     ...entries(sessionsDir(places)).filter((path) => !home.index.has(basename(path))),

@@ -20,6 +20,7 @@ import { Agent, STOPPED } from '../loop/agent.ts';
 import type { Features, Host, TurnEnd } from '../loop/interfaces.ts';
 import { jobTitle } from '../session/projection.ts';
 import { Session, type SessionHome } from '../session/session.ts';
+import { prepareSwitch } from './model-switch.ts';
 
 export type Environments = Record<string, Env>;
 
@@ -91,8 +92,10 @@ export class Workspace implements Host {
     );
   }
 
-  configure(id: string, settings: Settings): void {
-    const { session } = this.agent(id);
+  async configure(id: string, settings: Settings): Promise<void> {
+    const agent = this.agent(id);
+    const { session } = agent;
+    if (settings.model !== undefined) await prepareSwitch(agent, settings);
     const changes = Object.entries(this.checked(settings)).filter(
       ([key, value]) => !isDeepStrictEqual(session.state.settings[key as keyof Settings], value),
     );
@@ -116,7 +119,7 @@ export class Workspace implements Host {
     this.home.index.head(id);
     const agent = this.ifLoaded(id);
     // Input may start another turn while this one stops.
-    while (agent && (agent.running || agent.jobs.running.length > 0 || agent.adopting))
+    while (agent && (agent.running || agent.jobs.running.length > 0 || agent.hasChore))
       await halt(agent, { outcome: 'cancelled' });
     this.home.log.delete(id);
     this.loaded.delete(id);

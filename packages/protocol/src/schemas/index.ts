@@ -1,13 +1,16 @@
 import type * as z from 'zod';
 import { configMethods } from './config.ts';
 import { daemonMethods, daemonNotifications } from './daemon.ts';
+import { insightMethods } from './insight.ts';
 import { jobMethods } from './job.ts';
 import { sessionMethods, sessionNotifications } from './session.ts';
 
+export type { CacheLedger } from './insight.ts';
+export type { Attachment } from './session.ts';
 export * from './settings.ts';
 export * from './view.ts';
 
-export const methods = { ...daemonMethods, ...sessionMethods, ...jobMethods, ...configMethods };
+export const methods = { ...daemonMethods, ...sessionMethods, ...jobMethods, ...configMethods, ...insightMethods };
 export const notifications = { ...sessionNotifications, ...daemonNotifications };
 
 export type MethodName = keyof typeof methods;

@@ -3,7 +3,17 @@ import { Count, Empty, InSession, method, openEnum, PageSize } from './common.ts
 import { Settings } from './settings.ts';
 import { Delta, OUTCOMES, SessionEvent, SessionSummary, Snapshot, UserAnswer } from './view.ts';
 
+const Line = z.int().min(1).optional();
+const Attachment = z.discriminatedUnion('type', [
+  z.object({ type: z.literal('file'), path: z.string().min(1).max(4096), startLine: Line, endLine: Line }),
+  z.object({ type: z.literal('image'), data: z.string().describe('In base64.'), name: z.string().max(500).optional() }),
+  z.object({ type: z.literal('text'), name: z.string().max(500), text: z.string() }),
+  z.object({ type: z.literal('session'), sessionId: z.string().min(1) }),
+]);
+export type Attachment = z.infer<typeof Attachment>;
+
 const Input = InSession.extend({
+  attachments: z.array(Attachment).optional().describe('Besides those that `text` mentions with `@`.'),
   text: z.string().regex(/\S/, 'must not be blank'),
   requestId: z.string().max(200).optional().describe('A repeated `requestId` is the same input.'),
 });

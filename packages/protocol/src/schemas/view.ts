@@ -48,6 +48,7 @@ const UserItem = Base.extend({
   status: openEnum(['queued', 'completed']),
   delivery: openEnum(DELIVERIES),
   source: openEnum(SOURCES),
+  attachments: z.array(z.string()).optional().describe('Their names.'),
 }).describe('An input. Its `id` is the `inputId`.');
 
 const AssistantItem = Base.extend({
@@ -142,6 +143,8 @@ const StateFields = z.object({
   activity: z.string().optional().describe('What the session is doing or waiting for.'),
   retry: z.object({ attempt: Count, at: Time, reason: z.string() }).optional(),
   usage: Usage,
+  contextTokens: Count.optional().describe('The size of the latest request and its reply.'),
+  contextWindow: Count.optional(),
 });
 export const State = StateFields.meta({ id: 'State' });
 export type State = z.infer<typeof State>;

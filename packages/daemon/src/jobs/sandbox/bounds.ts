@@ -1,8 +1,8 @@
 import { existsSync, readFileSync, statSync } from 'node:fs';
-import { dirname, join, resolve } from 'node:path';
+import { basename, dirname, join, resolve } from 'node:path';
 import { type Env, homeOf, type Places, realpathSoFar } from '@tether/protocol';
 import type { Config } from '../../config/schema.ts';
-import { isInside, resolvePath } from '../../files/paths.ts';
+import { absolutePath, isInside, realPath } from '../../files/paths.ts';
 import type { Session } from '../../session/session.ts';
 import { cacheDir, keptDir, tempDir } from '../storage.ts';
 
@@ -38,25 +38,33 @@ export function reachOf(path: string, bounds: Bounds): Reach {
   return bounds.get('/') ?? 'read';
 }
 
-function contentOf(path: string): string {
+export function smallFile(path: string): string {
   try {
-    return statSync(path).isFile() ? readFileSync(path, 'utf8') : '';
+    return statSync(path, { throwIfNoEntry: false })?.isFile() ? readFileSync(path, 'utf8') : '';
   } catch {
     return '';
   }
 }
 
 /** `.git`, and in a worktree or a submodule the folders that it stands for. */
-function gitFolders(root: string): string[] {
+export function gitFolders(root: string): { dotGit: string; own: string; common: string } {
   const dotGit = join(root, '.git');
-  const own = resolve(root, /^gitdir: (.+)/.exec(contentOf(dotGit))?.[1]?.trim() ?? dotGit);
-  return [dotGit, own, resolve(own, contentOf(join(own, 'commondir')).trim())];
+  const own = resolve(root, /^gitdir: (.+)/.exec(smallFile(dotGit))?.[1]?.trim() ?? dotGit);
+  return { dotGit, own, common: resolve(own, smallFile(join(own, 'commondir')).trim()) };
 }
 
-/** The workspace and the folders that were added to it. */
+/** The workspace and the folders added to it. One that a link in a writable folder leads to could be the agent's choice. */
 export function workRoots({ host, session, env }: Situation): string[] {
-  const added = [...host.config.sandbox.writable, ...(session.state.settings.addDirs ?? [])];
-  return [host.places.workspace, ...added.map((dir) => resolvePath(host.places.workspace, homeOf(env), dir))];
+  const { workspace } = host.places;
+  const given = [...host.config.sandbox.writable, ...(session.state.settings.addDirs ?? [])];
+  const added = given.map((dir) => absolutePath(workspace, homeOf(env), dir));
+  const writable = [workspace, ...added.map((dir) => realPath(dir))];
+  const redirected = (dir: string): boolean =>
+    dir !== '/' &&
+    (redirected(dirname(dir)) ||
+      (realPath(dir) !== join(realPath(dirname(dir)), basename(dir)) &&
+        writable.some((root) => isInside(realPath(dirname(dir)), root))));
+  return [workspace, ...added.filter((dir) => !redirected(dir)).map((dir) => realPath(dir))];
 }
 
 export function boundsOf(situation: Situation, readOnly: boolean): Bounds {
@@ -76,22 +84,27 @@ export function boundsOf(situation: Situation, readOnly: boolean): Bounds {
     for (const path of NEEDED_IN_RUN.filter(existsSync))
       bounds.set(path.startsWith('/run') ? path : realpathSoFar(path), 'read');
     // A workspace in /tmp keeps its surroundings, read-only, as one elsewhere does.
-    set(
-      'read',
-      [...roots, ...gitFolders(places.workspace)].flatMap((root) => /^\/tmp\/[^/]+/.exec(root)?.[0] ?? []),
-    );
+    const { own, common } = gitFolders(places.workspace);
+    const repositories = [own, common].filter((dir) => existsSync(join(dir, 'HEAD')));
+    const tops = [...roots, ...repositories].flatMap((root) => /^\/tmp\/[^/]+/.exec(realPath(root))?.[0] ?? []);
+    set('read', tops);
   }
   set(readOnly ? 'read' : 'write', roots);
-  set(
-    'read',
-    roots.flatMap((root) => [...gitFolders(root), join(root, '.tether'), join(root, '.mcp.json')]),
-  );
   set('none', [
     ...CREDENTIALS.map((name) => join(home, name)).filter((path) => !roots.some((root) => isInside(root, path))),
     // It also names the registry, so it is hidden only when it holds a token.
-    ...(/_auth|_password/.test(contentOf(npmrc)) ? [npmrc] : []),
+    ...(/_auth|_password/.test(smallFile(npmrc)) ? [npmrc] : []),
     ...[places.configDir, places.stateRoot, dirname(places.socket), ...sockets],
   ]);
+  // These may be links that the agent made, so they only ever take something away.
+  const guarded = roots.flatMap((root) => [
+    ...Object.values(gitFolders(root)),
+    join(root, '.tether'),
+    join(root, '.mcp.json'),
+  ]);
+  for (const path of guarded.map((path) => realPath(path)))
+    if (reachOf(path, bounds) === 'write') bounds.set(path, 'read');
+  bounds.set(join(places.configDir, 'skills'), 'read');
   bounds.set(keptDir(places, session.id), 'read');
   bounds.set(tempDir(places, session.id), 'write');
   bounds.set(cacheDir(places), readOnly ? 'read' : 'write');

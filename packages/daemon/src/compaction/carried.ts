@@ -1,0 +1,8 @@
+import { standing } from '../jobs/jobs.ts';
+import type { Carried } from '../loop/interfaces.ts';
+
+export const approvedPlan: Carried = ({ session }) =>
+  session.state.plan && `The plan that the user last approved:\n${session.state.plan}`;
+
+export const liveJobs: Carried = ({ jobs }) =>
+  jobs.running.map((job) => standing(job, undefined)).join('\n') || undefined;

@@ -1,0 +1,74 @@
+import { dirname, join } from 'node:path';
+import { homeOf, KiB, messageOf } from '@tether/protocol';
+import { readTextFile } from '../config/text-file.ts';
+import { namesIn, realPath } from '../files/paths.ts';
+import { windowShare } from '../loop/call-scope.ts';
+import type { ContextSource, Scope } from '../loop/interfaces.ts';
+import { head, oneLine } from '../session/text.ts';
+import { perTurn } from './per-turn.ts';
+
+export interface Skill {
+  name: string;
+  description: string;
+  hint?: string;
+  /** Only a person may invoke it. */
+  manual: boolean;
+  path: string;
+  body: string;
+}
+
+const FOLDERS = ['.tether/skills', '.agents/skills', '.claude/skills'];
+const MAX_CATALOGUE_BYTES = 16 * KiB;
+
+/** Of two skills with one name, the workspace's wins. `report` hears of each that cannot be loaded. */
+export async function findSkills(
+  { host, env }: Pick<Scope, 'host' | 'env'>,
+  report?: (problem: string) => void,
+): Promise<Skill[]> {
+  const { workspace, configDir } = host.places;
+  const roots = [workspace, homeOf(env)].flatMap((base) => FOLDERS.map((folder) => join(base, folder)));
+  const skills = new Map<string, Skill>();
+  for (const root of new Set([...roots, join(configDir, 'skills')])) {
+    for (const folder of namesIn(root)) {
+      const file = namesIn(join(root, folder)).find((name) => name.toLowerCase() === 'skill.md');
+      const path = realPath(join(root, folder, file ?? ''));
+      // A link must not pass some other file off as a skill.
+      if (!file || !/\.md$/i.test(path)) continue;
+      try {
+        const { parsePage } = await import('./front-matter.ts');
+        const { fields, body } = parsePage(readTextFile(path) ?? '', path);
+        const text = (key: string): string | undefined =>
+          fields[key] == null ? undefined : String(fields[key]).trim() || undefined;
+        const name = /^[\p{L}\d_:-]+$/u.test(text('name') ?? '') ? (text('name') as string) : folder;
+        const description = oneLine(text('description') ?? body.split('\n', 1)[0] ?? '', KiB);
+        const manual = text('disable-model-invocation')?.toLowerCase() === 'true';
+        if (!skills.has(name.toLowerCase()))
+          skills.set(name.toLowerCase(), { name, description, hint: text('argument-hint'), manual, path, body });
+      } catch (error) {
+        report?.(`A skill was left out. ${messageOf(error)}`);
+      }
+    }
+  }
+  return [...skills.values()];
+}
+
+export function skillNamed(skills: Skill[], name: string): Skill | undefined {
+  return skills.find((skill) => skill.name.toLowerCase() === name.toLowerCase());
+}
+
+export function skillText({ name, path, body }: Skill, args = ''): string {
+  return `The skill ${name}. Files that it names are in ${dirname(path)}.\n\n${body.replaceAll('$ARGUMENTS', () => args)}`;
+}
+
+const catalogueOf = perTurn(async (scope) => {
+  const { session } = scope;
+  const skills = (await findSkills(scope, (problem) => session.notice('warning', problem))).filter(
+    ({ manual }) => !manual,
+  );
+  if (skills.length === 0) return session.state.surface.told.has('skills:') ? 'There are no skills now.' : undefined;
+  const share = Math.floor(Math.min(MAX_CATALOGUE_BYTES, windowShare(scope) / 2) / skills.length);
+  const lines = skills.map(({ name, description }) => `- ${name}: ${head(description, share)}`);
+  return ['When one of these fits the task, load it with the skill tool before you start:', ...lines].join('\n');
+});
+
+export const skillCatalogue: ContextSource = { name: 'skills', read: catalogueOf };

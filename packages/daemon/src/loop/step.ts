@@ -1,0 +1,38 @@
+import { digestOf } from '../files/content.ts';
+import { ModelFailure } from '../model/failure.ts';
+import type { Reply } from '../session/events.ts';
+import type { Note, Scope } from './interfaces.ts';
+import { sample } from './sample.ts';
+import { learnWindow, renewPrefix } from './selection.ts';
+
+/** Brings the model's context up to date and within its window, and asks it. An overflow gets one more try. */
+export async function askModel(scope: Scope, signal: AbortSignal, overflowed = false): Promise<Reply> {
+  const { features } = scope.host;
+  if (!scope.session.state.surface.prefix) renewPrefix(scope);
+  for (const prepare of features.preparations) await prepare(scope, signal);
+  await admitContext(scope, signal);
+  if (await features.makeRoom(scope, signal, overflowed)) await admitContext(scope, signal);
+  try {
+    return await sample(scope, signal);
+  } catch (error) {
+    if (!(error instanceof ModelFailure && error.kind === 'overflow')) throw error;
+    learnWindow(scope, error);
+    if (overflowed) throw error;
+    return askModel(scope, signal, true);
+  }
+}
+
+/** Appends what each source has to say that the model cannot already see. */
+async function admitContext(scope: Scope, signal: AbortSignal): Promise<void> {
+  const { session, host } = scope;
+  const versionOf = ({ version, text }: Note): string => version ?? digestOf(Buffer.from(text));
+  for (const { name: source, read } of host.features.context) {
+    const said = (await read(scope, signal)) || [];
+    const notes = typeof said === 'string' ? [{ key: '', text: said }] : said;
+    const fresh = notes.filter((note) => session.state.surface.told.get(`${source}:${note.key}`) !== versionOf(note));
+    if (fresh.length === 0) continue;
+    const marks = Object.fromEntries(fresh.map((note) => [`${source}:${note.key}`, versionOf(note)]));
+    const text = fresh.flatMap((note) => note.text || []).join('\n');
+    session.append({ type: 'context/added', source, text, marks });
+  }
+}
