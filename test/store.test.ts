@@ -105,7 +105,7 @@ test('export holds the whole transcript, rm deletes a session, and gc what nothi
 
   const kept = /The whole is in (\S+);/.exec(w.model.last.results[1])[1];
   writeFileSync(join(w.places.stateDir, 'spool/stray.out'), '12345');
-  expect(await w.json('gc')).toEqual({ files: 1, bytes: 5 });
+  expect(await w.json('gc')).toEqual({ files: 1, bytes: 5, kept: [] });
   expect(existsSync(kept)).toBe(true);
   await w.tether('rm', session.id);
   expect([await w.json('ps'), existsSync(kept)]).toEqual([[], false]);

@@ -36,7 +36,7 @@ export async function search() {
       'first search, which brings the index up to date, ms': Math.round(catchUp),
       'read step, index current, ms': await steps(),
       'rare word, ms': await medianOf(9, find('task500')),
-      'common words, ms': await medianOf(9, find('the word')),
+      'common words, ms': await medianOf(9, find('the 1')),
       'Chinese, ms': await medianOf(9, find('订单')),
       'tether search, with its own start, ms': await medianOf(9, () => w.tether('search', 'task500')),
     };

@@ -183,8 +183,8 @@ export class World {
   }
 
   /** A point at which a command stops until the test lets it go on. */
-  gate() {
-    const [arrive, leave] = ['arrive', 'leave'].map((name) => this.path(`.${name}-${this.#gates}`));
+  gate(folder = '.') {
+    const [arrive, leave] = ['arrive', 'leave'].map((name) => this.path(`${folder}/.${name}-${this.#gates}`));
     this.#gates++;
     execFileSync('mkfifo', [leave]);
     return {

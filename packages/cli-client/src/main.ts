@@ -1,6 +1,7 @@
 #!/usr/bin/env node
 import { messageOf, VERSION } from '@tether/protocol';
 import { Command, CommanderError } from 'commander';
+import { addCheckpointCommands } from './commands/checkpoints.ts';
 import { addConfigCommands } from './commands/config.ts';
 import { addControlCommands } from './commands/control.ts';
 import { addDaemonCommands } from './commands/daemon.ts';
@@ -27,6 +28,7 @@ for (const add of [
   addInspectCommands,
   addInsightCommands,
   addControlCommands,
+  addCheckpointCommands,
   addJobCommands,
   addConfigCommands,
   addDaemonCommands,

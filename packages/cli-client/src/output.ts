@@ -15,6 +15,10 @@ export function inert(text: string): string {
 const STYLES = { bold: 1, dim: 2, red: 31, green: 32, yellow: 33 } as const;
 export type Style = keyof typeof STYLES;
 
+export function diffStyle(line: string): Style {
+  return line.startsWith('+') ? 'green' : line.startsWith('-') ? 'red' : 'dim';
+}
+
 /** A stream that outside text can be written to safely. */
 export class Output {
   constructor(private readonly stream: NodeJS.WriteStream) {}

@@ -1,6 +1,6 @@
 import type { Delta, Item, ItemOf, SessionEvent } from '@tether/protocol';
 import { questionLines } from './answers.ts';
-import type { Output, Style } from './output.ts';
+import { diffStyle, type Output, type Style } from './output.ts';
 
 const DETAIL_LINES = 6;
 const DIFF_LINES = 40;
@@ -154,8 +154,7 @@ export class Printer {
 
   private diff(diff: string, maxLines: number): void {
     const lines = diff.trimEnd().split('\n').slice(2);
-    for (const line of lines.slice(0, maxLines))
-      this.line(`  ${line}`, line.startsWith('+') ? 'green' : line.startsWith('-') ? 'red' : 'dim');
+    for (const line of lines.slice(0, maxLines)) this.line(`  ${line}`, diffStyle(line));
     if (lines.length > maxLines) this.line(`  … ${lines.length - maxLines} more lines`, 'dim');
   }
 

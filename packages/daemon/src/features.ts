@@ -1,3 +1,4 @@
+import { checkpoints, followJobs } from './checkpoints/recorder.ts';
 import { approvedPlan, liveJobs } from './compaction/carried.ts';
 import { makeRoom } from './compaction/compaction.ts';
 import { outsideChanges } from './context/changes.ts';
@@ -31,7 +32,8 @@ export const features: Features = {
   makeRoom,
   carried: [approvedPlan, liveJobs],
   gates: [permissionGate, hooks.preToolUse],
+  recorder: checkpoints,
   callObservers: [hooks.postToolUse],
   endChecks: [hooks.stop],
-  listeners: [hooks.notification],
+  listeners: [hooks.notification, followJobs],
 };

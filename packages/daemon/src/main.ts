@@ -4,6 +4,7 @@ import { text } from 'node:stream/consumers';
 import { type DaemonReport, messageOf, placesOf, TetherError, VERSION } from '@tether/protocol';
 import { Configuration } from './config/configuration.ts';
 import { features } from './features.ts';
+import { checkpointHandlers } from './server/checkpoint-handlers.ts';
 import { configHandlers } from './server/config-handlers.ts';
 import { Daemon } from './server/daemon.ts';
 import { DaemonLog } from './server/daemon-log.ts';
@@ -12,6 +13,7 @@ import { insightHandlers } from './server/insight-handlers.ts';
 import { jobHandlers } from './server/job-handlers.ts';
 import { sessionHandlers } from './server/session-handlers.ts';
 import { Secrets } from './session/secrets.ts';
+import { Blobs } from './store/blobs.ts';
 import { Database } from './store/database.ts';
 import { EventLog } from './store/event-log.ts';
 import { StoredSet } from './store/stored-set.ts';
@@ -63,6 +65,7 @@ async function main(): Promise<void> {
   const home = {
     log: new EventLog(db),
     index: new ViewIndex(db),
+    blobs: new Blobs(db),
     secrets,
     grants: new StoredSet(db, 'grants'),
     audience: hub,
@@ -77,6 +80,7 @@ async function main(): Promise<void> {
     ...jobHandlers(workspace),
     ...configHandlers(workspace),
     ...insightHandlers(workspace),
+    ...checkpointHandlers(workspace),
   };
   await new Daemon(workspace, hub, log, handlers).serve();
   report({ status: 'ready' });

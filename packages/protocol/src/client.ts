@@ -33,7 +33,13 @@ const SUCCESSOR_MS = 3000;
 const MAX_SENDS = 5;
 const INPUTS: ReadonlySet<string> = new Set(['session/prompt', 'session/steer', 'session/inject']);
 /** If the connection is lost under one of these, sending it again could do its work twice. */
-const SENT_ONCE: ReadonlySet<string> = new Set(['daemon/stop', 'daemon/restart', 'session/command']);
+const SENT_ONCE: ReadonlySet<string> = new Set([
+  'daemon/stop',
+  'daemon/restart',
+  'session/command',
+  'session/fork',
+  'checkpoint/rewind',
+]);
 
 /** Finds or starts the workspace's daemon. */
 export async function connect(options: ConnectOptions = {}): Promise<Client> {

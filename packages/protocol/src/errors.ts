@@ -26,6 +26,10 @@ export const ERRORS = {
   COMPACTION_FAILED: [1016, 'No usable summary was written. Nothing changed.'],
   MODEL_SWITCH_COMPACTION_FAILED: [1017, 'The conversation could not be made to fit the new model. The old one stays.'],
   CANCELLED: [1018, 'The session was cancelled while this ran.'],
+  SESSION_BUSY: [1019, 'A turn or a write is under way.'],
+  CHECKPOINT_MISSING: [1020, 'A checkpoint has expired or is damaged. Nothing changed.'],
+  REWIND_FAILED: [1021, 'A file could not be written, so the rewind was taken back.'],
+  WORKTREE_UNAVAILABLE: [1022, 'No private copy of the workspace can be made.'],
 } as const;
 export type ErrorCode = keyof typeof ERRORS;
 

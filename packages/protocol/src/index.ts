@@ -5,6 +5,7 @@ export * from './constants.ts';
 export { ERRORS, type ErrorCode, errnoOf, messageOf, notInitialized, TetherError } from './errors.ts';
 export { type DaemonReport, launchDaemon, openSocket } from './launch.ts';
 export * from './paths.ts';
+export { describeRewind } from './rewind-text.ts';
 export type * from './schemas/index.ts';
 export { Transport } from './transport.ts';
 export { applyState, isOpen, View } from './view.ts';

@@ -76,7 +76,9 @@ export function addDaemonCommands(program: Command, context: Context): void {
     .addOption(jsonOption())
     .action(async (flags: { json?: boolean }) => {
       const freed = await (await context.connect()).request('workspace/gc', {});
-      if (flags.json) stdout.json(freed);
-      else stdout.line(`Deleted ${freed.files} files, ${(freed.bytes / 1e6).toFixed(1)} MB.`);
+      if (flags.json) return stdout.json(freed);
+      for (const dir of freed.kept)
+        stdout.line(`Kept ${dir}, which holds unmerged work. Delete it yourself when you are done.`);
+      stdout.line(`Deleted ${freed.files} files, ${(freed.bytes / 1e6).toFixed(1)} MB.`);
     });
 }

@@ -14,6 +14,18 @@ function clipped(text: string, length: number): string {
   return text.length > length ? `${text.slice(0, length - 1).toWellFormed()}…` : text;
 }
 
+/** Each session followed by those that came from it, oldest first, with its id indented. */
+function family(
+  sessions: Row[],
+  depth = 0,
+  of = sessions.filter((row) => !sessions.some(({ sessionId }) => sessionId === row.parentId)),
+): Row[] {
+  return of.flatMap((row) => [
+    { ...row, sessionId: `${depth > 0 ? `${'  '.repeat(depth - 1)}└ ` : ''}${row.sessionId}` },
+    ...family(sessions, depth + 1, sessions.filter(({ parentId }) => parentId === row.sessionId).reverse()),
+  ]);
+}
+
 function printSessions(sessions: Row[]): void {
   const row = ({ sessionId, status, outcome, turn, promptedAt, createdAt, title = '', activity }: Row): string[] => [
     sessionId,
@@ -22,7 +34,7 @@ function printSessions(sessions: Row[]): void {
     ago(promptedAt ?? createdAt),
     clipped(title, 50) + (activity ? ` → ${clipped(activity, 100)}` : ''),
   ];
-  if (sessions.length > 0) stdout.table([['SESSION', 'STATUS', 'TURNS', 'AGE', 'TASK'], ...sessions.map(row)]);
+  if (sessions.length > 0) stdout.table([['SESSION', 'STATUS', 'TURNS', 'AGE', 'TASK'], ...family(sessions).map(row)]);
   else stderr.line('No sessions yet. Start one with `tether run`.');
 }
 

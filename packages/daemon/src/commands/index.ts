@@ -2,6 +2,7 @@ import { closest, TetherError } from '@tether/protocol';
 import { findSkills } from '../context/skills.ts';
 import type { Scope } from '../loop/interfaces.ts';
 import { oneLine } from '../session/text.ts';
+import { diff, fork, rewind } from './checkpoints.ts';
 import { type CommandResult, type CommandScope, columns, type SlashCommand } from './command.ts';
 import { cache, compact, context, reload } from './context.ts';
 import { jobs, runAsUser } from './jobs.ts';
@@ -20,7 +21,24 @@ const help: SlashCommand = {
   }),
 };
 
-const BUILT_IN = [plan, model, effort, permissions, compact, context, cache, jobs, memory, init, title, reload, help];
+const BUILT_IN = [
+  plan,
+  model,
+  effort,
+  permissions,
+  compact,
+  context,
+  cache,
+  diff,
+  rewind,
+  fork,
+  jobs,
+  memory,
+  init,
+  title,
+  reload,
+  help,
+];
 
 /** A skill cannot take a built-in command's name. */
 export async function allCommands(scope: Pick<Scope, 'host' | 'env'>): Promise<SlashCommand[]> {

@@ -71,6 +71,9 @@ export const Config = z.object({
   tools: z
     .object({ session_search: z.boolean().default(false).describe('Lets the model search stored sessions.') })
     .prefault({}),
+  checkpoints: z
+    .object({ max_mib: z.number().positive().default(1024).describe("The oldest turns' checkpoints go beyond this.") })
+    .prefault({}),
   compaction: z
     .object({
       headroom_tokens: z

@@ -18,7 +18,7 @@ export function parsePage(text: string, path: string): Page {
   const [, lead = '', yaml, body = ''] = /^(\s*---[ \t]*\n)(.*?)^---[ \t]*$(.*)/ms.exec(text) ?? [];
   if (!/^\s*---/.test(text)) return { fields: {}, body: text.trim() };
   if (yaml === undefined) throw new Error(`${path}:1: the front matter has no closing ---.`);
-  const document = parseDocument(quoted(yaml), { uniqueKeys: false });
+  const document = parseDocument(quoted(yaml.replaceAll('\u00a0', ' ')), { uniqueKeys: false });
   const [error] = document.errors;
   const line = lead.split('\n').length - 1 + (error?.linePos?.[0].line ?? 1);
   if (error) throw new Error(`${path}:${line}: ${error.message.replace(/ at line .*/s, '')}.`);

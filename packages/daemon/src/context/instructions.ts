@@ -3,6 +3,7 @@ import { homeOf, KiB, messageOf } from '@tether/protocol';
 import { readTextFile } from '../config/text-file.ts';
 import { displayPath, isInside, namesIn, realPath, resolvePath } from '../files/paths.ts';
 import { StampCache } from '../files/stamps.ts';
+import { rootOf } from '../jobs/storage.ts';
 import { windowShare } from '../loop/call-scope.ts';
 import type { ContextSource, Note, Scope } from '../loop/interfaces.ts';
 import { mayShow } from '../policy/file-gate.ts';
@@ -77,16 +78,16 @@ class Instructions {
 
   /** The folders from the workspace's root down to this one. */
   private chainTo(dir: string): string[] {
-    const { workspace } = this.scope.host.places;
+    const workspace = rootOf(this.scope);
     if (!isInside(dir, workspace)) return [];
     return dir === workspace ? [dir] : [...this.chainTo(dirname(dir)), dir];
   }
 
   private load(given: string): File | undefined {
     const { scope } = this;
-    const { workspace, configDir } = scope.host.places;
+    const [workspace, { configDir }] = [rootOf(scope), scope.host.places];
     const path = realPath(given);
-    const personal = isInside(given, configDir);
+    const personal = isInside(given, configDir) && !isInside(given, scope.host.places.stateDir);
     try {
       const text = personal || mayShow(path, scope) ? readTextFile(path)?.trim() : undefined;
       if (!text) return undefined;

@@ -1,5 +1,6 @@
 import { join } from 'node:path';
 import { gitFolders, smallFile } from '../jobs/sandbox/bounds.ts';
+import { rootOf } from '../jobs/storage.ts';
 import type { ContextSource } from '../loop/interfaces.ts';
 
 const TIME_EVERY_MS = 600_000;
@@ -14,10 +15,13 @@ export const runtimeFacts: ContextSource = {
   name: 'runtime',
   read({ session, host }) {
     const { cwd } = session.state.settings;
-    const { workspace } = host.places;
+    const workspace = rootOf({ host, session });
     return [
       `Working folder, where relative paths start: ${cwd}`,
       ...(cwd === workspace ? [] : [`Workspace root: ${workspace}`]),
+      ...(workspace === host.places.workspace
+        ? []
+        : [`This is your own copy of ${host.places.workspace}. Work here, and not there.`]),
       `Platform: ${process.platform} ${process.arch}`,
       describeGit(workspace),
     ].join('\n');

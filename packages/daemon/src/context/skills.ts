@@ -37,6 +37,7 @@ export async function findSkills(
       try {
         const { parsePage } = await import('./front-matter.ts');
         const { fields, body } = parsePage(readTextFile(path) ?? '', path);
+        if (!body && !fields.description) throw new Error(`${path}: it is empty.`);
         const text = (key: string): string | undefined =>
           fields[key] == null ? undefined : String(fields[key]).trim() || undefined;
         const name = /^[\p{L}\d_:-]+$/u.test(text('name') ?? '') ? (text('name') as string) : folder;

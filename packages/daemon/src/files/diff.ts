@@ -16,9 +16,10 @@ function linesWith(mark: string, text: string): string[] {
 }
 
 /** A unified diff for people to read. Only the part between the first and the last difference is compared. */
-export function unifiedDiff(name: string, before: Buffer | undefined, after: Buffer): string {
-  const old = before ?? Buffer.alloc(0);
-  const header = `--- ${before ? `a/${name}` : '/dev/null'}\n+++ b/${name}\n`;
+export function unifiedDiff(name: string, before: Buffer | undefined, present: Buffer | undefined): string {
+  const [old, after] = [before ?? Buffer.alloc(0), present ?? Buffer.alloc(0)];
+  const header = `--- ${before ? `a/${name}` : '/dev/null'}\n+++ ${present ? `b/${name}` : '/dev/null'}\n`;
+  if (old.includes(0) || after.includes(0)) return `${header}(binary: ${old.length} bytes become ${after.length})\n`;
   const prefix = commonPrefix(old, after);
   let start = prefix;
   let end = old.length - commonSuffix(old, after, prefix);
@@ -34,9 +35,11 @@ export function unifiedDiff(name: string, before: Buffer | undefined, after: Buf
   const [removed, added] = [from.toString(), to.toString()];
   const wholesale = (): { oldStart: number; oldLines: number; newStart: number; newLines: number; lines: string[] } => {
     const [minus, plus] = [linesWith('-', removed), linesWith('+', added)];
+    if (added && !added.endsWith('\n')) plus.push('\\ No newline at end of file');
     return { oldStart: 1, oldLines: minus.length, newStart: 1, newLines: plus.length, lines: [...minus, ...plus] };
   };
-  const patch = before && structuredPatch('', '', removed, added, '', '', { context: CONTEXT, timeout: TIMEOUT_MS });
+  const patch =
+    before && present && structuredPatch('', '', removed, added, '', '', { context: CONTEXT, timeout: TIMEOUT_MS });
   const skipped = countLines(old, start);
   // An empty range is numbered by the line before it.
   const range = (first: number, count: number): string => `${first + skipped - (count === 0 ? 1 : 0)},${count}`;

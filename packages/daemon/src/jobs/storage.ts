@@ -1,5 +1,6 @@
-import { join } from 'node:path';
+import { basename, join } from 'node:path';
 import type { Places } from '@tether/protocol';
+import type { Session } from '../session/session.ts';
 
 /** Files of calls under way. Clean-up removes them once the call has its result. */
 export function spoolDir(places: Places): string {
@@ -27,4 +28,18 @@ export function tempDir(places: Places, sessionId: string): string {
 /** Where package managers keep their caches inside the sandbox. */
 export function cacheDir(places: Places): string {
   return join(places.stateDir, 'cache');
+}
+
+export function worktreesDir(places: Places): string {
+  return join(places.stateDir, 'worktrees');
+}
+
+/** The private git directory that holds the last snapshot of the workspace, or of a worktree. */
+export function mirrorDir(places: Places, root: string): string {
+  return join(places.stateDir, 'mirrors', root === places.workspace ? 'workspace' : basename(root));
+}
+
+/** The folder whose files a session works on. */
+export function rootOf({ host, session }: { host: { places: Places }; session: Session }): string {
+  return session.state.settings.worktree ?? host.places.workspace;
 }

@@ -192,6 +192,7 @@ export class Agent implements Scope, JobOwner {
   /** Takes up whatever the log shows as under way. With an environment handed over, the turn carries on by itself. */
   recover(): void {
     const { turn } = this.session.state;
+    this.host.features.recorder.resume(this, this.environment !== undefined);
     this.jobs.adoptAll();
     if (turn && !turn.end && this.environment) this.run();
     else {
@@ -271,7 +272,7 @@ export class Agent implements Scope, JobOwner {
     if (end.outcome === 'cancelled')
       closeCalls(this.session, (call) => (call.started ? OUTCOME_UNKNOWN : ABORTED_BEFORE_DISPATCH));
     if (end.outcome === 'interrupted') this.closeUnstarted();
-    this.session.append({ type: 'turn/ended', ...end });
+    this.session.append({ type: 'turn/ended', ...end, files: this.host.features.recorder.summarise(this) });
     this.unloggedEnd = undefined;
   }
 

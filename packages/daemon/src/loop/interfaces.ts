@@ -1,5 +1,5 @@
 // All that the loop knows of the features that plug into it.
-import type { Env, Location, Outcome, Places } from '@tether/protocol';
+import type { Env, FileSummary, Location, Outcome, Places } from '@tether/protocol';
 import type * as z from 'zod';
 import type { Configuration } from '../config/configuration.ts';
 import type { Config } from '../config/schema.ts';
@@ -151,6 +151,16 @@ export type EndCheck = (scope: Scope, signal: AbortSignal) => Promise<void>;
 /** Hears of each event once it is stored. It may not log another before it returns. */
 export type Listener = (event: Logged, scope: Scope) => void;
 
+/** Keeps a record of what calls do to files. */
+export interface Recorder {
+  /** Before a call's start is logged, and before its result is. An `adopted` call was started by an earlier daemon. */
+  before(request: CallRequest, changes: FileChange[], scope: CallScope): Promise<void>;
+  after(scope: CallScope, adopted: boolean): Promise<void>;
+  /** When a session is loaded, before anything of it runs. */
+  resume(scope: Scope, handedOver: boolean): void;
+  summarise(scope: Scope): FileSummary[] | undefined;
+}
+
 export interface TurnEnd {
   outcome: Outcome;
   reason?: string;
@@ -165,6 +175,7 @@ export interface Features {
   makeRoom: MakeRoom;
   carried: readonly Carried[];
   gates: readonly Gate[];
+  recorder: Recorder;
   callObservers: readonly CallObserver[];
   endChecks: readonly EndCheck[];
   listeners: readonly Listener[];

@@ -1,4 +1,5 @@
 import { randomBytes } from 'node:crypto';
+import { statSync } from 'node:fs';
 import { errnoOf, messageOf, TetherError } from '@tether/protocol';
 import { currentDigest, digestOf } from '../files/content.ts';
 import { unifiedDiff } from '../files/diff.ts';
@@ -123,10 +124,15 @@ async function execute(scope: CallScope, request: CallRequest): Promise<CallResu
     path,
     before: before && digestOf(before),
     after: digestOf(after),
+    mode: before && statSync(path).mode & 0o7777,
   }));
   const durable = tool.effect !== 'read';
   signal.throwIfAborted();
-  if (durable) session.home.log.db.ensureRoom();
+  const { recorder } = scope.host.features;
+  if (durable) {
+    session.home.log.db.ensureRoom();
+    await recorder.before(request, changes, scope);
+  }
   session.append(
     { type: 'call/started', call: call.itemId, writes: writes.length > 0 ? writes : undefined },
     { durable },
@@ -148,6 +154,7 @@ async function execute(scope: CallScope, request: CallRequest): Promise<CallResu
     const note = await observe(request, whole, scope).catch(scope.host.report);
     if (note) whole.text += `\n${note}`;
   }
+  if (durable) await recorder.after(scope, false).catch(scope.host.report);
   return whole;
 }
 

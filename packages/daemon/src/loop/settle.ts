@@ -25,6 +25,12 @@ export const ABORTED_BEFORE_DISPATCH: CallResult = {
 
 /** Finds out how a call ended whose start is in the log and whose result is not. Nothing is run again. */
 export async function settle(scope: CallScope): Promise<CallResult> {
+  const result = await outcomeOf(scope);
+  await scope.host.features.recorder.after(scope, true).catch(scope.host.report);
+  return result;
+}
+
+async function outcomeOf(scope: CallScope): Promise<CallResult> {
   const writes = scope.call.started?.writes;
   if (writes) return settleWrites(writes, scope);
   const valid = validate(scope, scope.call);

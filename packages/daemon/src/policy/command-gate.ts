@@ -1,6 +1,7 @@
 import { homeOf } from '@tether/protocol';
 import type { Rule } from '../config/rule.ts';
 import { isInside, resolvePath } from '../files/paths.ts';
+import { rootOf } from '../jobs/storage.ts';
 import type { CommandAccess, FileAccess, Scope, Verdict } from '../loop/interfaces.ts';
 import { catches, covers, generalised } from './command-patterns.ts';
 import { standingOf } from './confinement.ts';
@@ -70,7 +71,7 @@ class Files {
   }
 
   private inWorkspace(word: Word): boolean {
-    return word !== undefined && isInside(this.resolved(word), this.scope.host.places.workspace);
+    return word !== undefined && isInside(this.resolved(word), rootOf(this.scope));
   }
 
   private passes(kind: FileAccess['kind'], word: Word): boolean {

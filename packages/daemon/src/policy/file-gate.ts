@@ -1,5 +1,6 @@
 import { displayPath, isInside } from '../files/paths.ts';
 import { type Bounds, boundsOf, reachOf, workRoots } from '../jobs/sandbox/bounds.ts';
+import { rootOf } from '../jobs/storage.ts';
 import type { FileAccess, Scope, Verdict } from '../loop/interfaces.ts';
 import { pathRules } from './path-patterns.ts';
 import { rulesFor } from './rules.ts';
@@ -50,7 +51,7 @@ export function fileJudge(tool: string, kind: FileAccess['kind'], scope: Scope):
     const unapproved = kind === 'write' && autoApprove === 'none' && 'Nothing is approved automatically.';
     const reason = asked ? `The rule ${asked.text} asks.` : !allowing(path) && (beyond ? `It ${beyond}.` : unapproved);
     if (!reason) return ALLOW;
-    return { decision: 'ask', reason, rules: [`${kind}(=${displayPath(path, scope.host.places.workspace)})`] };
+    return { decision: 'ask', reason, rules: [`${kind}(=${displayPath(path, rootOf(scope))})`] };
   };
 }
 

@@ -6,6 +6,7 @@ import type { Rule } from '../config/rule.ts';
 import { isInside, resolvePath } from '../files/paths.ts';
 import { ripgrep } from '../files/ripgrep.ts';
 import { workRoots } from '../jobs/sandbox/bounds.ts';
+import { rootOf } from '../jobs/storage.ts';
 import type { CallScope, Scope } from '../loop/interfaces.ts';
 
 /** A rule's pattern as a folder, with its links resolved, and a glob under it. */
@@ -16,8 +17,13 @@ interface PathPattern {
   floating: boolean;
 }
 
-function compile({ pattern = '**', exact }: Rule, { host, env }: Scope): PathPattern {
-  const resolved = (path: string): string => resolvePath(host.places.workspace, homeOf(env), path);
+/** For a session in a worktree, a rule holds there and in the workspace, which it can read. */
+function compile(rule: Rule, scope: Scope): PathPattern[] {
+  return [...new Set([rootOf(scope), scope.host.places.workspace])].map((root) => compileAt(root, rule, scope));
+}
+
+function compileAt(root: string, { pattern = '**', exact }: Rule, { env }: Scope): PathPattern {
+  const resolved = (path: string): string => resolvePath(root, homeOf(env), path);
   if (exact !== undefined) return { base: resolved(exact), glob: '', floating: false };
   const trimmed = pattern.normalize().replace(/(?<=.)\/(\*\*)?$/, '');
   const anchored = pattern.replace(/\/$/, '').includes('/') || trimmed === '~';
@@ -39,21 +45,25 @@ function matcher({ base, glob, floating }: PathPattern, restricts: boolean): (pa
 
 /** Finds the first of the rules that names a path. */
 export function pathRules(rules: Rule[], scope: Scope, restricts: boolean): (path: string) => Rule | undefined {
-  const tests = rules.map((rule) => ({
+  const named = rules.map((rule) => ({
     rule,
-    test: rule.pattern === undefined && rule.exact === undefined ? String : matcher(compile(rule, scope), restricts),
+    tests: compile(rule, scope).map((pattern) => matcher(pattern, restricts)),
   }));
-  return (path) => tests.find(({ test }) => test(path))?.rule;
+  return (path) =>
+    named.find(({ rule, tests }) => (rule.pattern ?? rule.exact) === undefined || tests.some((test) => test(path)))
+      ?.rule;
 }
 
 /** What the rules name on disk now, for the sandbox to cover. A floating pattern is looked for in the writable folders. */
 export async function pathsNamed(rules: Rule[], scope: CallScope): Promise<string[]> {
   const found = new Set<string>();
-  const patterns = rules.map((rule) => compile(rule, scope));
+  const patterns = rules.flatMap((rule) => compile(rule, scope));
   for (const { base } of patterns.filter(({ glob }) => !glob)) found.add(base);
   const searches = patterns
     .filter(({ glob }) => glob)
-    .flatMap((pattern) => (pattern.floating ? workRoots(scope) : [pattern.base]).map((base) => ({ ...pattern, base })));
+    .flatMap((pattern) =>
+      [pattern.base, ...(pattern.floating ? workRoots(scope) : [])].map((base) => ({ ...pattern, base })),
+    );
   for (const base of new Set(searches.map((search) => search.base).filter(existsSync))) {
     const here = searches.filter((search) => search.base === base);
     const tests = here.map((search) => matcher(search, true));

@@ -5,6 +5,7 @@ import {
   LIMITS,
   launchDaemon,
   type MethodName,
+  MiB,
   PROTOCOL_VERSION,
   type Result,
   TetherError,
@@ -12,7 +13,7 @@ import {
 } from '@tether/protocol';
 import { methods } from '@tether/protocol/schemas';
 import { updateIndex } from '../session/search.ts';
-import { cleanUp, UNREFERENCED_MS } from '../workspace/clean-up.ts';
+import { cleanUp, expireCheckpoints, UNREFERENCED_MS } from '../workspace/clean-up.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 import type { DaemonLog } from './daemon-log.ts';
 import type { Hub } from './hub.ts';
@@ -130,6 +131,8 @@ export class Daemon {
     }
     await this.listener.listen();
     this.untilCleanUpMs -= ms;
+    // The quota holds while turns run, too.
+    if (workspace.home.blobs.added > (workspace.config.checkpoints.max_mib * MiB) / 20) expireCheckpoints(workspace);
     const quiet = (): boolean => !this.stopping && !this.restarting && !workspace.agents.some((agent) => agent.running);
     // A full disk only puts the index off.
     await updateIndex(workspace.home, quiet).catch((error) => error instanceof TetherError || this.log.report(error));
@@ -137,7 +140,7 @@ export class Daemon {
     if (this.upgrade.takeIfDue()) await this.restart();
     else if (this.untilCleanUpMs <= 0) {
       this.untilCleanUpMs = CLEAN_UP_MS;
-      cleanUp(workspace, UNREFERENCED_MS);
+      await cleanUp(workspace, UNREFERENCED_MS);
     }
   }
 

@@ -5,6 +5,7 @@ import { attachmentsOf } from '../context/attachments.ts';
 import type { Agent } from '../loop/agent.ts';
 import { resolveEndpoint } from '../model/endpoint.ts';
 import type { Input } from '../session/events.ts';
+import { fork } from '../workspace/fork.ts';
 import { exportPage, getItem } from '../workspace/transcript.ts';
 import { wait } from '../workspace/wait.ts';
 import type { Workspace } from '../workspace/workspace.ts';
@@ -58,6 +59,7 @@ export function sessionHandlers(workspace: Workspace, hub: Hub): Handlers<Sessio
 
   return {
     'session/create': (settings) => ({ sessionId: workspace.create(settings).session.id }),
+    'session/fork': (params) => fork(workspace, params),
     'session/list': (params) => home.index.list(params),
     'session/snapshot': (params) => home.index.snapshot(params),
     'session/export': (params) => exportPage(home, params),

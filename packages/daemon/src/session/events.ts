@@ -2,6 +2,8 @@ import {
   CALL_ENDINGS,
   DELIVERIES,
   EFFECTS,
+  FileSummary,
+  Item,
   JOB_ENDINGS,
   Location,
   OUTCOMES,
@@ -15,7 +17,11 @@ import { DIALECTS } from '../config/schema.ts';
 
 const Json = z.record(z.string(), z.unknown());
 
-export const SessionSettings = Settings.required({ cwd: true, mode: true, autoApprove: true, sandbox: true });
+export const SessionSettings = Settings.required({ cwd: true, mode: true, autoApprove: true, sandbox: true }).extend({
+  worktree: z.string().optional(),
+  parentId: z.string().optional(),
+  relation: z.enum(['fork', 'child']).optional(),
+});
 export type SessionSettings = z.infer<typeof SessionSettings>;
 
 const ToolSpec = z.object({ name: z.string(), description: z.string(), parameters: Json });
@@ -66,8 +72,25 @@ const Reply = z.object({
 export type Reply = z.infer<typeof Reply>;
 
 /** Digests of a file before and after a write; `before` is absent for a new file. */
-const Write = z.object({ path: z.string(), before: z.string().optional(), after: z.string() });
+const Write = z.object({
+  path: z.string(),
+  before: z.string().optional(),
+  after: z.string(),
+  mode: z.int().optional(),
+});
 export type Write = z.infer<typeof Write>;
+
+const Version = z.object({ digest: z.string(), mode: z.int() });
+export type Version = z.infer<typeof Version>;
+
+/** A missing version is a file that does not exist. */
+const Change = z.object({
+  path: z.string(),
+  before: Version.optional(),
+  after: Version.optional(),
+  uncertain: z.boolean().optional(),
+});
+export type Change = z.infer<typeof Change>;
 
 const CallResult = z.object({
   status: z.enum(CALL_ENDINGS),
@@ -135,6 +158,16 @@ function event<T extends string, S extends z.ZodRawShape>(
 export const Event = z.discriminatedUnion('type', [
   event('session/created', { settings: SessionSettings }),
   event('session/configured', { settings: Settings }),
+  /** A copy of another session's surface, and of what its view showed, at the end of a turn. */
+  event('session/forked', {
+    turn: z.int(),
+    system: z.string(),
+    tools: z.array(ToolSpec),
+    selection: Selection,
+    messages: z.array(z.looseObject({ role: z.string(), text: z.string(), size: z.number() })),
+    seen: z.record(z.string(), z.string()),
+    items: z.array(Item),
+  }),
   event('prefix/set', { system: z.string(), tools: z.array(ToolSpec) }),
   event('model/selected', Selection.shape),
   event('input/queued', Input.shape),
@@ -163,7 +196,11 @@ export const Event = z.discriminatedUnion('type', [
   event('window/learnt', { label: z.string(), assumed: z.int(), window: z.int(), tokens: z.number() }),
   event('turn/started', {}),
   event('turn/resumed', {}),
-  event('turn/ended', { outcome: z.enum(OUTCOMES), reason: z.string().optional() }),
+  event('turn/ended', {
+    outcome: z.enum(OUTCOMES),
+    reason: z.string().optional(),
+    files: z.array(FileSummary).optional(),
+  }),
   event('step/started', { bytes: z.int(), hash: z.string() }),
   event('step/failed', {
     attempt: z.int(),
@@ -182,6 +219,25 @@ export const Event = z.discriminatedUnion('type', [
   event('grant/changed', { rule: z.string(), granted: z.boolean() }),
   event('call/started', { call: z.string(), writes: z.array(Write).optional() }),
   event('call/finished', { call: z.string(), ...CallResult.shape }),
+  /** `gaps` says what may have changed unrecorded, and is there, even empty, if a command could write. */
+  event('files/changed', {
+    turn: z.int(),
+    call: z.string().optional(),
+    changes: z.array(Change),
+    gaps: z.array(z.string()).optional(),
+    unattended: z.boolean().optional(),
+  }),
+  event('rewind/started', {
+    turn: z.int(),
+    /** The first turn that leaves the conversation, or comes back to it. */
+    conversation: z.int().optional(),
+    /** What it will do to files, and the indexes of the recorded changes that it takes back. */
+    changes: z.array(Change),
+    settles: z.array(z.int()),
+    /** The rewind that this one undoes. */
+    undoes: z.int().optional(),
+  }),
+  event('rewind/ended', { failure: z.string().optional() }),
   event('job/started', {
     jobId: z.string(),
     call: z.string(),

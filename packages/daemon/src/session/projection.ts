@@ -1,10 +1,10 @@
 import { type Item, type ItemOf, KiB, type Patch, type Usage, type View } from '@tether/protocol';
 import { type EventOf, ids, type Logged, type Tokens } from './events.ts';
 import { expected, type SessionState } from './state.ts';
-import { head, oneLine, tail } from './text.ts';
+import { head, oneLine, plural, tail } from './text.ts';
 
 /** More than the items that one event can make: queued inputs, or the calls of a reply. */
-const ORDERS_PER_EVENT = 2048;
+export const ORDERS_PER_EVENT = 2048;
 const INPUT_PREVIEW = 16 * KiB;
 const RESULT_PREVIEW = 2 * KiB;
 const DIFF_PREVIEW = 16 * KiB;
@@ -39,12 +39,66 @@ export function project(event: Logged, state: SessionState, view: View): Patch {
       return { state: { status: 'idle', createdAt: event.time, ...event.settings, turn: 0, usage: NO_USAGE } };
     case 'session/configured':
       return { state: event.settings };
+    case 'session/forked': {
+      const items = event.items.map((item, index) => ({
+        ...item,
+        id: `earlier-${index}`,
+        ...place(index),
+        truncated: undefined,
+      }));
+      const text = `Forked from ${state.settings.parentId} at its turn ${event.turn}.`;
+      const mark: Item = {
+        id: ids.notice(event.seq),
+        ...place(items.length),
+        kind: 'notice',
+        status: 'completed',
+        level: 'info',
+        text,
+      };
+      return { items: [...items, mark], state: { model: event.selection.label } };
+    }
+    case 'rewind/started':
+      // Open, so that a daemon which starts after a crash loads this session and finishes the job.
+      return {
+        items: [
+          {
+            id: ids.notice(event.seq),
+            ...place(),
+            kind: 'notice',
+            status: 'running',
+            level: 'info',
+            text: 'Rewinding.',
+          },
+        ],
+      };
+    case 'rewind/ended': {
+      const { seq, turn: first, conversation, changes, undoes } = expected(state.checkpoints.underWay, 'a rewind');
+      const what = [
+        conversation !== undefined && 'the conversation',
+        changes.length > 0 && plural(changes.length, 'file'),
+      ]
+        .filter(Boolean)
+        .join(' and ');
+      const done = undoes === undefined ? `Rewound ${what} to before turn ${first}.` : 'The rewind was undone.';
+      return {
+        items: [
+          {
+            ...open('notice', ids.notice(seq)),
+            status: 'completed',
+            text: event.failure ? `A rewind failed: ${event.failure}` : done,
+          },
+        ],
+        state:
+          conversation === undefined || event.failure ? undefined : { status: 'idle', outcome: null, activity: null },
+      };
+    }
     case 'model/selected':
       return { state: { model: event.label, contextWindow: event.window } };
     case 'prefix/set':
     case 'context/added':
     case 'grant/changed':
     case 'compaction/asked':
+    case 'files/changed':
       return {};
     case 'summary/started':
       return { state: { activity: 'Summarising the conversation' } };
@@ -106,7 +160,9 @@ export function project(event: Logged, state: SessionState, view: View): Patch {
     case 'turn/ended': {
       const { outcome, reason } = event;
       return {
-        items: [{ ...open('turn', ids.turn(turn)), status: outcome, endedAt: event.time, text: reason }],
+        items: [
+          { ...open('turn', ids.turn(turn)), status: outcome, endedAt: event.time, text: reason, files: event.files },
+        ],
         removed: unanswered(),
         state: { status: outcome === 'interrupted' ? outcome : 'idle', outcome, activity: reason ?? null, retry: null },
       };

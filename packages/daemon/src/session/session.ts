@@ -1,11 +1,12 @@
 import { applyState, isOpen, type Patch, type SessionEvent, type State, View } from '@tether/protocol';
-import type { EventLog } from '../store/event-log.ts';
+import type { Blobs } from '../store/blobs.ts';
+import type { Appended, EventLog } from '../store/event-log.ts';
 import type { StoredSet } from '../store/stored-set.ts';
 import type { ViewIndex } from '../store/view-index.ts';
 import type { Event, EventOf, Logged, SessionSettings } from './events.ts';
 import { readHistory } from './history.ts';
 import { Live } from './live.ts';
-import { project } from './projection.ts';
+import { ORDERS_PER_EVENT, project } from './projection.ts';
 import type { Secrets } from './secrets.ts';
 import { SessionState } from './state.ts';
 
@@ -19,6 +20,7 @@ export interface Audience {
 export interface SessionHome {
   log: EventLog;
   index: ViewIndex;
+  blobs: Blobs;
   secrets: Secrets;
   /** The rules that a person has allowed for the whole workspace. */
   grants: StoredSet;
@@ -124,8 +126,11 @@ export class Session {
   private commit(event: Logged, data: string, patch: Patch, durable: boolean): void {
     const { seq, time, type } = event;
     const state = applyState(this.view.state, patch.state);
-    const changed = (event.type === 'call/finished' && event.changed) || [];
-    this.home.log.append(this.id, { seq, time, type, data, patch, state, changed }, durable);
+    const changed = this.filesChangedBy(event);
+    const shelf = event.type === 'rewind/ended' && !event.failure ? this.shelve(patch) : undefined;
+    // A job's own writes are no reason to doubt its result.
+    const outdating = event.type === 'files/changed' && event.unattended ? [] : changed;
+    this.home.log.append(this.id, { seq, time, type, data, patch, state, changed: outdating, shelf }, durable);
 
     this.state.apply(event);
     this.view.apply({ seq, ...patch });
@@ -137,6 +142,26 @@ export class Session {
     this.home.audience.event({ sessionId: this.id, seq, time, type, ...patch }, state, changed);
     this.onEvent?.(event);
     this.poke();
+  }
+
+  private filesChangedBy(event: Logged): string[] {
+    if (event.type === 'call/finished') return event.changed ?? [];
+    const { changes = [] } =
+      (event.type === 'files/changed' ? event : event.type === 'rewind/ended' && this.state.checkpoints.underWay) || {};
+    return changes.map(({ path }) => path);
+  }
+
+  /** Adds to a rewind's patch the items that leave the view or come back. Only the index knows them. */
+  private shelve(patch: Patch): Appended['shelf'] {
+    const { seq = 0, conversation, undoes } = this.state.checkpoints.underWay ?? {};
+    const first = this.state.turns[(conversation ?? 0) - 1];
+    if (!first) return undefined;
+    if (undoes !== undefined) {
+      patch.items = [...this.home.index.shelved(this.id, undoes), ...(patch.items ?? [])];
+      return { take: undoes };
+    }
+    patch.removed = this.home.index.closedIdsFrom(this.id, first.seq * ORDERS_PER_EVENT);
+    return { put: seq };
   }
 
   /** Folds the sound events, and logs one more that takes clients back to the same point. */

@@ -1,5 +1,6 @@
 import { dirname } from 'node:path';
 import type { Outcome } from '@tether/protocol';
+import { Checkpoints } from './checkpoints.ts';
 import {
   type Answer,
   type CallResult,
@@ -12,6 +13,9 @@ import {
 } from './events.ts';
 import { Inbox } from './inbox.ts';
 import { Surface } from './surface.ts';
+
+/** How many of a session's turns can be rewound. */
+export const KEPT_TURNS = 100;
 
 export interface Turn {
   number: number;
@@ -26,6 +30,13 @@ export interface Turn {
   text: string;
   cut: boolean;
   end?: { outcome: Outcome; reason?: string };
+  endSeq?: number;
+  /** The first thing that a person said in it. */
+  prompt?: string;
+  /** Takes the conversation back to its start. */
+  goBack?: () => void;
+  /** The rewind that has taken it out of the conversation. */
+  rewoundBy?: number;
 }
 
 export interface Approval extends EventOf<'approval/asked'> {
@@ -42,6 +53,7 @@ export type CallState = EventOf<'step/replied'>['calls'][number] & {
 };
 
 export interface JobState extends EventOf<'job/started'> {
+  turn: number;
   /** Bytes of output that the model has been given. */
   offset: number;
   end?: JobEnd;
@@ -52,7 +64,10 @@ export class SessionState {
   settings!: SessionSettings;
   readonly inbox = new Inbox();
   readonly surface = new Surface();
+  readonly checkpoints = new Checkpoints();
   readonly turns: Turn[] = [];
+  /** Takes the conversation back to just before the latest rewind. */
+  private goForward?: () => void;
   /** The calls of the latest reply. */
   calls: CallState[] = [];
   readonly callIds = new Set<string>();
@@ -92,6 +107,7 @@ export class SessionState {
     if (event.type === 'input/claimed') {
       for (const input of event.inputIds.map((id) => expected(this.inbox.queue.get(id), id))) {
         this.surface.deliver(input);
+        if (this.turn && input.source === 'human' && input.delivery !== 'inject') this.turn.prompt ??= input.text;
         for (const { seen } of input.attachments ?? []) this.see(seen);
       }
     }
@@ -99,7 +115,13 @@ export class SessionState {
     this.surface.apply(event);
     this.applyToTurn(event);
     this.applyToCalls(event);
+    if (event.type === 'rewind/ended' && !event.failure) this.rewindConversation();
+    this.checkpoints.apply(event);
     switch (event.type) {
+      case 'session/forked':
+        this.see(event.seen);
+        for (const message of this.surface.messages) if (message.role === 'tool') this.callIds.add(message.callId);
+        break;
       case 'session/created':
       case 'session/configured':
         this.settings = { ...this.settings, ...event.settings };
@@ -121,7 +143,7 @@ export class SessionState {
         this.notices.add(event.text);
         break;
       case 'job/started':
-        this.jobs.set(event.jobId, { ...event, offset: event.leftoverFrom ?? 0 });
+        this.jobs.set(event.jobId, { ...event, turn: this.turns.length, offset: event.leftoverFrom ?? 0 });
         break;
       case 'job/ended':
         expected(this.jobs.get(event.jobId), event.jobId).end = { status: event.status, exitCode: event.exitCode };
@@ -142,7 +164,10 @@ export class SessionState {
         cost: 0,
         text: '',
         cut: false,
+        goBack: this.bookmark(),
       });
+      const expired = this.turns.at(-1 - KEPT_TURNS);
+      if (expired) Object.assign(expired, { goBack: undefined, prompt: undefined });
       this.owed = false;
     }
     const { turn } = this;
@@ -154,6 +179,7 @@ export class SessionState {
         break;
       case 'turn/ended':
         turn.end = { outcome: event.outcome, reason: event.reason };
+        turn.endSeq = event.seq;
         this.draftId = undefined;
         break;
       case 'step/started':
@@ -214,6 +240,30 @@ export class SessionState {
         }
         break;
     }
+  }
+
+  private bookmark(): () => void {
+    const [restore, plan] = [this.surface.bookmark(), this.plan];
+    return () => {
+      restore();
+      this.plan = plan;
+    };
+  }
+
+  private rewindConversation(): void {
+    const { seq, conversation, undoes } = expected(this.checkpoints.underWay, 'a rewind');
+    if (conversation === undefined) return;
+    const later = this.turns.slice(conversation - 1);
+    if (undoes !== undefined) {
+      this.goForward?.();
+      for (const turn of later) if (turn.rewoundBy === undoes) turn.rewoundBy = undefined;
+      return;
+    }
+    this.goForward = this.bookmark();
+    expected(later[0]?.goBack, 'a turn')();
+    for (const turn of later) Object.assign(turn, { rewoundBy: turn.rewoundBy ?? seq, end: { outcome: 'completed' } });
+    // What the model read in those turns is gone with them.
+    this.seen.clear();
   }
 
   private see(digests: Record<string, string> = {}): void {

@@ -41,16 +41,16 @@ export class Surface {
 
   apply(event: Logged): void {
     switch (event.type) {
-      case 'prefix/set': {
-        const { system, tools } = event;
-        this.prefix = {
-          system,
-          tools,
-          size: estimateTokens(system + JSON.stringify(tools)) + FRAMING_TOKENS * tools.length,
-        };
-        this.replace(this.messages);
+      case 'prefix/set':
+        this.setPrefix(event, this.messages);
         break;
-      }
+      case 'session/forked':
+        this.selection = event.selection;
+        this.setPrefix(
+          event,
+          event.messages.map((message) => ({ ...(message as unknown as Message), turn: 0 })),
+        );
+        break;
       case 'model/selected': {
         const { type, seq, time, ...selection } = event;
         this.selection = selection;
@@ -89,6 +89,25 @@ export class Surface {
 
   answer(callId: string, text: string): void {
     this.push({ role: 'tool', callId, text });
+  }
+
+  /** A way back to the messages as they are now. It copies nothing, since they are only ever appended to. */
+  bookmark(): () => void {
+    const { messages, request } = this;
+    const { length } = messages;
+    return () => {
+      this.replace(messages.slice(0, length));
+      this.request = request;
+    };
+  }
+
+  private setPrefix({ system, tools }: { system: string; tools: ToolSpec[] }, messages: Message[]): void {
+    this.prefix = {
+      system,
+      tools,
+      size: estimateTokens(system + JSON.stringify(tools)) + FRAMING_TOKENS * tools.length,
+    };
+    this.replace(messages);
   }
 
   private compact({ from, keep, summary, edits }: EventOf<'context/compacted'>): void {

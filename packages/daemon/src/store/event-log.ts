@@ -14,6 +14,8 @@ export interface Appended extends StoredEvent {
   state: State;
   /** Files that this event reports as changed by an agent. */
   changed: readonly string[];
+  /** The items that it removes are kept under this number, or those kept under it come back. */
+  shelf?: { put: number } | { take: number };
 }
 
 /** Pages end early at this size, whatever their count. */
@@ -41,11 +43,19 @@ export class EventLog {
       const [row] = db.sql<{ key: number }>(source).all(...summary);
       if (!row) throw new Error(`Session ${sessionId} was deleted.`);
       db.sql('INSERT INTO events VALUES (?, ?, ?, ?, ?, ?)').run(row.key, seq, time, type, JSON.stringify(patch), data);
+      const { shelf } = event;
+      const keep = db.sql('INSERT INTO shelved SELECT *, ? FROM items WHERE session = ? AND id = ?');
+      if (shelf && 'put' in shelf) for (const id of patch.removed ?? []) keep.run(shelf.put, row.key, id);
       for (const item of patch.items ?? []) {
         db.sql(`
           INSERT INTO items VALUES (?, ?, ?, ?, ?, ?)
           ON CONFLICT DO UPDATE SET ord = excluded.ord, open = excluded.open, last = excluded.last
         `).run(row.key, item.id, item.order, Number(isOpen(item)), seq, seq);
+      }
+      if (shelf && 'take' in shelf) {
+        db.sql(
+          'REPLACE INTO items SELECT session, id, ord, open, first, last FROM shelved WHERE session = ? AND by = ?',
+        ).run(row.key, shelf.take);
       }
       for (const id of patch.removed ?? []) db.sql('DELETE FROM items WHERE session = ? AND id = ?').run(row.key, id);
       for (const path of event.changed) db.sql('REPLACE INTO changes VALUES (?, ?)').run(path, time);
@@ -106,8 +116,8 @@ export class EventLog {
 
   delete(sessionId: string): void {
     const work = (): void => {
-      this.db.sql(`DELETE FROM events WHERE session = ${KEY}`).run(sessionId);
-      this.db.sql(`DELETE FROM items WHERE session = ${KEY}`).run(sessionId);
+      for (const table of ['events', 'items', 'shelved', 'blob_refs'])
+        this.db.sql(`DELETE FROM ${table} WHERE session = ${KEY}`).run(sessionId);
       this.db
         .sql(
           `DELETE FROM search WHERE rowid BETWEEN ${KEY} * ${ROWS_PER_SESSION} AND (${KEY} + 1) * ${ROWS_PER_SESSION}`,

@@ -22,10 +22,12 @@ function phrase(text: string): string | undefined {
   return words ? `"${words.join(' ')}"` : undefined;
 }
 
-/** A query for texts that have every word, or one that starts with it. */
+/** A query for texts that have every word. A short one is no prefix, as thousands of words may start with it. */
 export function everyWord(query: string): string | undefined {
-  const phrases = query.split(/\s+/, MAX_TERMS).flatMap((word) => phrase(word) ?? []);
-  return phrases.map((each) => `${each}*`).join(' ') || undefined;
+  const terms = query
+    .split(/\s+/, MAX_TERMS)
+    .flatMap((word) => phrase(word)?.concat(/\w{6}$/.test(word) ? '*' : '') ?? []);
+  return terms.join(' ') || undefined;
 }
 
 /** The telling words of a text: Chinese has them in pairs of characters. */

@@ -20,7 +20,7 @@ export const MIGRATIONS: readonly Migration[] = [
         status TEXT NOT NULL, prompted INTEGER NOT NULL, state TEXT NOT NULL, indexed INTEGER NOT NULL DEFAULT 0
       );
       -- The words of each session's events up to indexed. A row's id is made of the session's key and the seq.
-      CREATE VIRTUAL TABLE search USING fts5(text, content = '', contentless_delete = 1);
+      CREATE VIRTUAL TABLE search USING fts5(text, content = '', contentless_delete = 1, tokenize = 'porter unicode61');
       -- first and last are the events that made the item and that hold its latest form.
       CREATE TABLE items (
         session INTEGER NOT NULL, id TEXT NOT NULL, ord INTEGER NOT NULL, open INTEGER NOT NULL,
@@ -29,6 +29,14 @@ export const MIGRATIONS: readonly Migration[] = [
       ) WITHOUT ROWID;
       CREATE INDEX items_in_order ON items (session, ord);
       CREATE INDEX items_open ON items (session) WHERE open;
+      -- Items that a rewind, the event by, has taken out of the view.
+      CREATE TABLE shelved (session INTEGER NOT NULL, id TEXT, ord INTEGER, open INTEGER, first INTEGER, last INTEGER, by INTEGER);
+      -- The contents that checkpoints refer to, deflated.
+      CREATE TABLE blobs (digest TEXT NOT NULL UNIQUE, data BLOB NOT NULL);
+      CREATE TABLE blob_refs (
+        session INTEGER NOT NULL, turn INTEGER NOT NULL, digest TEXT NOT NULL, time INTEGER NOT NULL,
+        PRIMARY KEY (session, turn, digest)
+      ) WITHOUT ROWID;
       -- Small sets that belong to the workspace and not to a session.
       CREATE TABLE sets (name TEXT NOT NULL, value TEXT NOT NULL, UNIQUE (name, value));
       -- When an agent last changed each file.

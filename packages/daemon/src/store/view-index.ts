@@ -31,6 +31,10 @@ export class ViewIndex {
     return this.db.sql('SELECT 1 FROM sessions WHERE id = ?').get(sessionId) !== undefined;
   }
 
+  worksIn(worktree: string): boolean {
+    return this.db.sql("SELECT 1 FROM sessions WHERE state ->> 'worktree' = ?").get(worktree) !== undefined;
+  }
+
   head(sessionId: string): { seq: number; state: State } {
     const row = this.db
       .sql<{ seq: number; state: string }>('SELECT seq, state FROM sessions WHERE id = ?')
@@ -110,6 +114,19 @@ export class ViewIndex {
   item(sessionId: string, id: string): IndexedItem | undefined {
     const rows = this.db.sql<ItemRow>(`SELECT * FROM items WHERE session = ${KEY} AND id = ?`).all(sessionId, id);
     return this.resolve(sessionId, rows, PAGE_BYTES)[0];
+  }
+
+  /** The conversation's finished items from an order on. */
+  closedIdsFrom(sessionId: string, order: number): string[] {
+    return this.db
+      .sql<string>(`SELECT id FROM items WHERE session = ${KEY} AND ord >= ? AND NOT open AND id NOT GLOB 'job-*'`)
+      .pluck()
+      .all(sessionId, order);
+  }
+
+  shelved(sessionId: string, by: number): Item[] {
+    const rows = this.db.sql<ItemRow>(`SELECT * FROM shelved WHERE session = ${KEY} AND by = ?`).all(sessionId, by);
+    return this.resolve(sessionId, rows, Number.POSITIVE_INFINITY).map(({ item }) => item);
   }
 
   idsChangedSince(sessionId: string, seq: number): string[] {

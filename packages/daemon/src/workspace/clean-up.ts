@@ -1,19 +1,43 @@
-import { readdirSync, rmSync, statSync } from 'node:fs';
+import { lstatSync, readdirSync, rmSync, statSync } from 'node:fs';
 import { basename, join } from 'node:path';
-import type { Result } from '@tether/protocol';
+import { MiB, type Result } from '@tether/protocol';
+import { trackersOf } from '../checkpoints/tracker.ts';
+import { removeWorktree, workIn } from '../checkpoints/worktree.ts';
 import { namesIn } from '../files/paths.ts';
-import { sessionsDir, spoolDir, spoolOf } from '../jobs/storage.ts';
+import { sessionsDir, spoolDir, spoolOf, worktreesDir } from '../jobs/storage.ts';
+import { KEPT_TURNS } from '../session/state.ts';
 import type { Workspace } from './workspace.ts';
 
 export const UNREFERENCED_MS = 24 * 3_600_000;
 
 function filesUnder(path: string): string[] {
-  if (!statSync(path).isDirectory()) return [path];
+  if (!lstatSync(path).isDirectory()) return [path];
   return readdirSync(path).flatMap((name) => filesUnder(join(path, name)));
 }
 
+export function expireCheckpoints({ home, config }: Workspace): void {
+  home.blobs.expire(KEPT_TURNS, config.checkpoints.max_mib * MiB);
+}
+
+/** Removes the worktrees that no session works in, and returns those that stay because they hold unmerged work. */
+async function removeWorktrees(workspace: Workspace, ageMs: number): Promise<string[]> {
+  const kept: string[] = [];
+  for (const dir of namesIn(worktreesDir(workspace.places)).map((name) => join(worktreesDir(workspace.places), name))) {
+    // One that is being made has no baseline yet, so it counts as work.
+    if (workspace.home.index.worksIn(dir) || statSync(dir).mtimeMs > Date.now() - ageMs) continue;
+    const work = await workIn(workspace, dir).catch(() => undefined);
+    if (work && work.differences.length + work.skipped.length === 0) removeWorktree(workspace, dir);
+    else kept.push(dir);
+  }
+  return kept;
+}
+
 /** Deletes what no session refers to and is at least `ageMs` old. */
-export function cleanUp({ places, home, agents }: Workspace, ageMs: number): Result<'workspace/gc'> {
+export async function cleanUp(workspace: Workspace, ageMs: number): Promise<Result<'workspace/gc'>> {
+  const kept = await removeWorktrees(workspace, ageMs);
+  for (const tracker of trackersOf(workspace).values()) await tracker.whenIdle((mirror) => mirror?.prune());
+  expireCheckpoints(workspace);
+  const { places, home, agents } = workspace;
   const inUse = new Set(
     agents.flatMap(({ session, jobs }) =>
       [...session.state.unfinishedCalls.map((call) => call.itemId), ...jobs.running.map((job) => job.call)].map(
@@ -27,12 +51,12 @@ export function cleanUp({ places, home, agents }: Workspace, ageMs: number): Res
     ...entries(sessionsDir(places)).filter((path) => !home.index.has(basename(path))),
   ];
 
-  const freed = { files: 0, bytes: 0 };
+  const freed = { files: 0, bytes: 0, kept };
   const cutOff = Date.now() - ageMs;
   for (const path of unreferenced.filter((path) => ageMs === 0 || statSync(path).mtimeMs < cutOff)) {
     for (const file of filesUnder(path)) {
       freed.files++;
-      freed.bytes += statSync(file).size;
+      freed.bytes += lstatSync(file).size;
     }
     rmSync(path, { recursive: true, force: true });
   }

@@ -43,6 +43,7 @@ function causeOf(event: Logged, last: Selection | undefined): string | undefined
   if (event.type === 'context/compacted') return `compaction (${event.reason})`;
   if (event.type === 'log/damaged') return 'damaged log';
   if (!last) return undefined;
+  if (event.type === 'rewind/started' && event.conversation !== undefined) return 'rewind';
   if (event.type === 'prefix/set') return 'reload';
   if (event.type !== 'model/selected') return undefined;
   return event.label === last.label ? 'model settings changed' : 'model switch';

@@ -15,9 +15,10 @@ import type { Configuration } from '../config/configuration.ts';
 import type { Config } from '../config/schema.ts';
 import { isInside, resolvePath } from '../files/paths.ts';
 import { sizeOf } from '../jobs/output.ts';
-import { sessionsDir, spoolDir } from '../jobs/storage.ts';
+import { rootOf, sessionsDir, spoolDir } from '../jobs/storage.ts';
 import { Agent, STOPPED } from '../loop/agent.ts';
 import type { Features, Host, TurnEnd } from '../loop/interfaces.ts';
+import type { SessionSettings } from '../session/events.ts';
 import { jobTitle } from '../session/projection.ts';
 import { Session, type SessionHome } from '../session/session.ts';
 import { prepareSwitch } from './model-switch.ts';
@@ -25,6 +26,10 @@ import { prepareSwitch } from './model-switch.ts';
 export type Environments = Record<string, Env>;
 
 const KEPT_ENVIRONMENTS = 1000;
+
+export function newSessionId(): string {
+  return randomBytes(6).toString('hex');
+}
 
 /** The set of sessions: which are in memory, and how they come and go. */
 export class Workspace implements Host {
@@ -87,16 +92,18 @@ export class Workspace implements Host {
       autoApprove: permissions.auto_approve,
       sandbox: sandbox.mode,
     } as const;
-    return this.admit(
-      Session.create(randomBytes(6).toString('hex'), this.home, { ...defaults, ...this.checked(settings) }),
-    );
+    return this.open(newSessionId(), { ...defaults, ...this.checked(settings, this.places.workspace) });
+  }
+
+  open(id: string, settings: SessionSettings): Agent {
+    return this.admit(Session.create(id, this.home, settings));
   }
 
   async configure(id: string, settings: Settings): Promise<void> {
     const agent = this.agent(id);
     const { session } = agent;
     if (settings.model !== undefined) await prepareSwitch(agent, settings);
-    const changes = Object.entries(this.checked(settings)).filter(
+    const changes = Object.entries(this.checked(settings, rootOf(agent))).filter(
       ([key, value]) => !isDeepStrictEqual(session.state.settings[key as keyof Settings], value),
     );
     if (changes.length > 0)
@@ -165,8 +172,7 @@ export class Workspace implements Host {
   }
 
   /** Settings with their folders resolved. */
-  private checked({ cwd, addDirs, ...settings }: Settings): Settings {
-    const { workspace } = this.places;
+  private checked({ cwd, addDirs, ...settings }: Settings, workspace: string): Settings {
     const folder = (given: string, within: string): string => {
       const path = resolvePath(workspace, homeOf(process.env), given);
       if (isInside(path, within) && statSync(path, { throwIfNoEntry: false })?.isDirectory()) return path;

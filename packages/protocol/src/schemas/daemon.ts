@@ -31,7 +31,7 @@ export const daemonMethods = {
   'workspace/gc': method(
     'Deletes files that no session refers to, and gives free database pages back.',
     Empty,
-    z.object({ files: Count, bytes: Count }),
+    z.object({ files: Count, bytes: Count, kept: z.array(z.string()).describe('Worktrees that hold unmerged work.') }),
   ),
   'daemon/status': method(
     'Describes the daemon.',

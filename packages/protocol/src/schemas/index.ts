@@ -1,4 +1,5 @@
 import type * as z from 'zod';
+import { checkpointMethods } from './checkpoint.ts';
 import { configMethods } from './config.ts';
 import { daemonMethods, daemonNotifications } from './daemon.ts';
 import { insightMethods } from './insight.ts';
@@ -10,7 +11,14 @@ export type { Attachment } from './session.ts';
 export * from './settings.ts';
 export * from './view.ts';
 
-export const methods = { ...daemonMethods, ...sessionMethods, ...jobMethods, ...configMethods, ...insightMethods };
+export const methods = {
+  ...daemonMethods,
+  ...sessionMethods,
+  ...jobMethods,
+  ...configMethods,
+  ...insightMethods,
+  ...checkpointMethods,
+};
 export const notifications = { ...sessionNotifications, ...daemonNotifications };
 
 export type MethodName = keyof typeof methods;

@@ -34,6 +34,14 @@ export const sessionMethods = {
     }),
     z.object({ sessions: z.array(SessionSummary), cursor: z.string().optional() }),
   ),
+  'session/fork': method(
+    'Makes a session that starts with the conversation as it was at the end of a turn.',
+    InSession.extend({
+      turn: z.int().min(1).optional().describe('The latest completed one unless given.'),
+      worktree: z.boolean().optional().describe('Work in a private copy of the files as they were then.'),
+    }),
+    InSession.extend({ turn: Count, worktree: z.string().optional() }),
+  ),
   'session/delete': method('Cancels a session, ends its jobs and deletes all that it stored.', InSession, Empty),
   'session/prompt': method('Queues input for the next turn. Answers once it is on disk.', Input, Accepted),
   'session/steer': method('Queues input for the next step, and wakes an idle session.', Input, Accepted),
@@ -67,6 +75,7 @@ export const sessionMethods = {
       text: z.string().optional(),
       inputId: z.string().optional().describe('The input that it gave the model.'),
       sessionId: z.string().optional().describe('The session that it made.'),
+      prompt: z.string().optional().describe('Text to offer for editing.'),
     }),
   ),
   'command/list': method(

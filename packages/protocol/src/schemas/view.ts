@@ -5,7 +5,7 @@ import { AutoApprove, Mode, SandboxMode } from './settings.ts';
 export const OUTCOMES = ['completed', 'cancelled', 'interrupted', 'limit', 'blocked', 'error'] as const;
 export type Outcome = (typeof OUTCOMES)[number];
 export const DELIVERIES = ['prompt', 'steer', 'inject'] as const;
-export const SOURCES = ['human', 'job', 'child', 'goal', 'hook'] as const;
+export const SOURCES = ['human', 'job', 'child', 'goal', 'hook', 'rewind'] as const;
 export const EFFECTS = ['read', 'write', 'execute', 'control'] as const;
 export const CALL_ENDINGS = ['completed', 'failed', 'denied', 'cancelled'] as const;
 export const JOB_ENDINGS = ['completed', 'killed', 'failed'] as const;
@@ -28,6 +28,15 @@ export const UserAnswer = z.object({
 });
 export type UserAnswer = z.infer<typeof UserAnswer>;
 
+export const FileSummary = z.object({
+  path: z.string().describe('Absolute.'),
+  status: openEnum(['added', 'modified', 'deleted']),
+  added: Count.optional().describe('Lines.'),
+  removed: Count.optional(),
+  uncertain: z.boolean().optional().describe("The change may be someone else's."),
+});
+export type FileSummary = z.infer<typeof FileSummary>;
+
 const Base = z.object({
   id: z.string(),
   order: Count.describe('Sort by this. It changes when queued input is delivered.'),
@@ -41,6 +50,7 @@ const TurnItem = Base.extend({
   status: openEnum(['running', ...OUTCOMES]),
   startedAt: Time,
   endedAt: Time.optional(),
+  files: z.array(FileSummary).optional().describe('The first 200 that it changed.'),
 }).describe('`text` says why a turn did not complete.');
 
 const UserItem = Base.extend({
@@ -94,7 +104,7 @@ const JobItem = Base.extend({
 
 const NoticeItem = Base.extend({
   kind: z.literal('notice'),
-  status: openEnum(['completed']),
+  status: openEnum(['running', 'completed']),
   level: openEnum(['info', 'warning', 'error']),
 }).describe('Something for the user to know. The model does not see it.');
 
@@ -131,6 +141,9 @@ const StateFields = z.object({
   promptedAt: Time.optional().describe('When a human last prompted.'),
   title: z.string().optional(),
   cwd: z.string(),
+  worktree: z.string().optional().describe('The private copy of the workspace that it works in.'),
+  parentId: z.string().optional(),
+  relation: openEnum(['fork', 'child']).optional(),
   model: z.string().optional(),
   effort: z.string().optional(),
   mode: openEnum(Mode.options),

@@ -4,7 +4,7 @@ import { type Env, homeOf, type Places, realpathSoFar } from '@tether/protocol';
 import type { Config } from '../../config/schema.ts';
 import { absolutePath, isInside, realPath } from '../../files/paths.ts';
 import type { Session } from '../../session/session.ts';
-import { cacheDir, keptDir, tempDir } from '../storage.ts';
+import { cacheDir, keptDir, rootOf, tempDir } from '../storage.ts';
 
 export type Reach = 'none' | 'read' | 'write';
 
@@ -55,7 +55,7 @@ export function gitFolders(root: string): { dotGit: string; own: string; common:
 
 /** The workspace and the folders added to it. One that a link in a writable folder leads to could be the agent's choice. */
 export function workRoots({ host, session, env }: Situation): string[] {
-  const { workspace } = host.places;
+  const workspace = rootOf({ host, session });
   const given = [...host.config.sandbox.writable, ...(session.state.settings.addDirs ?? [])];
   const added = given.map((dir) => absolutePath(workspace, homeOf(env), dir));
   const writable = [workspace, ...added.map((dir) => realPath(dir))];
@@ -86,7 +86,9 @@ export function boundsOf(situation: Situation, readOnly: boolean): Bounds {
     // A workspace in /tmp keeps its surroundings, read-only, as one elsewhere does.
     const { own, common } = gitFolders(places.workspace);
     const repositories = [own, common].filter((dir) => existsSync(join(dir, 'HEAD')));
-    const tops = [...roots, ...repositories].flatMap((root) => /^\/tmp\/[^/]+/.exec(realPath(root))?.[0] ?? []);
+    const tops = [places.workspace, ...roots, ...repositories].flatMap(
+      (root) => /^\/tmp\/[^/]+/.exec(realPath(root))?.[0] ?? [],
+    );
     set('read', tops);
   }
   set(readOnly ? 'read' : 'write', roots);

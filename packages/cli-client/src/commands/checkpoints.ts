@@ -1,0 +1,106 @@
+import { resolve } from 'node:path';
+import { createInterface } from 'node:readline/promises';
+import { describeRewind } from '@tether/protocol';
+import type { Command } from 'commander';
+import type { Context } from '../context.ts';
+import { EXIT, UsageError } from '../exit.ts';
+import { jsonOption, sessionOption, wholeNumber } from '../options.ts';
+import { diffStyle, stderr, stdout } from '../output.ts';
+import { pickSession } from '../sessions.ts';
+
+interface Flags {
+  session?: string;
+  turn?: number;
+  json?: boolean;
+}
+type RewindFlags = Flags & Partial<Record<'code' | 'conversation' | 'uncertain' | 'undo' | 'dryRun' | 'yes', boolean>>;
+
+async function confirmed(): Promise<boolean> {
+  if (!process.stdin.isTTY) throw new UsageError('Nothing was changed. Add --yes to do it.');
+  const lines = createInterface({ input: process.stdin, output: process.stderr });
+  const reply = await lines.question('Go ahead? [y/N] ').catch(() => '');
+  lines.close();
+  return /^y(es)?$/i.test(reply.trim());
+}
+
+export function addCheckpointCommands(program: Command, context: Context): void {
+  const absolute = (paths: string[]): string[] | undefined =>
+    paths.length > 0 ? paths.map((path) => resolve(context.folder, path)) : undefined;
+
+  program
+    .command('diff')
+    .description('show what a session has changed')
+    .argument('[paths...]')
+    .option('--turn <n>', 'only this turn', wholeNumber)
+    .addOption(sessionOption())
+    .addOption(jsonOption())
+    .action(async (paths: string[], { session, turn, json }: Flags) => {
+      const client = await context.connect();
+      const result = await client.request('checkpoint/diff', {
+        sessionId: await pickSession(client, session),
+        turn,
+        paths: absolute(paths),
+      });
+      if (json) return stdout.json(result);
+      if (!stdout.isTerminal) stdout.data(result.diff);
+      else for (const line of result.diff.split('\n').slice(0, -1)) stdout.line(line, diffStyle(line));
+      if (result.truncated || !result.diff)
+        stderr.line(result.diff ? 'There is more. Name the files that you want.' : 'No changes.');
+    });
+
+  program
+    .command('rewind')
+    .description('undo a turn and all after it; with no flags, list the turns')
+    .argument('[paths...]', 'only these files')
+    .option('--turn <n>', 'the first turn to undo', wholeNumber)
+    .option('--code', 'only the files')
+    .option('--conversation', 'only the conversation')
+    .option('--uncertain', "also changes that may be someone else's")
+    .option('--undo', 'take the latest rewind back')
+    .option('--dry-run', 'only show what it would do')
+    .option('-y, --yes', 'do not ask')
+    .addOption(sessionOption())
+    .addOption(jsonOption())
+    .action(async (paths: string[], { session, json, yes, ...flags }: RewindFlags) => {
+      const client = await context.connect();
+      const sessionId = await pickSession(client, session);
+      if (flags.turn === undefined && !flags.undo) {
+        if (yes || paths.length > 0 || Object.keys(flags).length > 0)
+          throw new UsageError('Say which turn: tether rewind --turn N');
+        if (json) return stdout.json(await client.request('checkpoint/list', { sessionId }));
+        return stdout.line((await client.request('session/command', { sessionId, line: '/rewind' })).text ?? '');
+      }
+      const params = { sessionId, ...flags, paths: absolute(paths) };
+      const attempt = async (dryRun: boolean): Promise<boolean> => {
+        const outcome = await client.request('checkpoint/rewind', { ...params, dryRun });
+        if (json) stdout.json(outcome);
+        else stdout.line(describeRewind(outcome, client.places.workspace, flags.undo));
+        if (!json && outcome.applied && outcome.prompt) stdout.line(`The prompt was:\n${outcome.prompt}`);
+        process.exitCode = outcome.conflicts.length > 0 ? EXIT.stopped : EXIT.ok;
+        return outcome.files.length > 0 || outcome.conversation;
+      };
+      if (flags.dryRun || yes || flags.undo) await attempt(flags.dryRun === true);
+      else if ((await attempt(true)) && (await confirmed())) await attempt(false);
+    });
+
+  program
+    .command('fork')
+    .description('start a new session from a completed turn, and print its id')
+    .option('--turn <n>', 'the last turn to keep (default: the latest)', wholeNumber)
+    .option('--worktree', 'work in a private copy of the files')
+    .addOption(sessionOption())
+    .addOption(jsonOption())
+    .action(async ({ session, turn, json, worktree }: Flags & { worktree?: boolean }) => {
+      const client = await context.connect();
+      const made = await client.request('session/fork', {
+        sessionId: await pickSession(client, session),
+        turn,
+        worktree,
+      });
+      if (json) return stdout.json(made);
+      stdout.line(made.sessionId);
+      stderr.line(
+        `${made.worktree ? `Its files are in ${made.worktree}\n` : ''}Go on with: tether run --session ${made.sessionId} "…"`,
+      );
+    });
+}

@@ -1,0 +1,49 @@
+import { diff3Merge } from 'node-diff3';
+import { type Content, LINK } from './versions.ts';
+
+/** The comparison is quadratic at worst. Beyond this many lines between the first and last difference, it is a conflict. */
+const MAX_LINES = 5000;
+
+export const CONFLICT = Symbol('conflict');
+
+/** Latin-1 keeps every byte as it is. */
+function mergedBytes(...versions: [ours: Buffer, base: Buffer, theirs: Buffer]): Buffer | undefined {
+  if (versions.some((bytes) => bytes.includes(0))) return undefined;
+  const [ours, base, theirs] = versions.map((bytes) => bytes.toString('latin1').split(/(?<=\n)/)) as [
+    string[],
+    string[],
+    string[],
+  ];
+  const shortest = Math.min(ours.length, base.length, theirs.length);
+  const agree = (at: number): boolean => ours.at(at) === base.at(at) && base.at(at) === theirs.at(at);
+  let [start, end] = [0, 0];
+  while (start < shortest && agree(start)) start++;
+  while (start + end < shortest && agree(-1 - end)) end++;
+  const middle = (lines: string[]): string[] => lines.slice(start, lines.length - end);
+  if ([ours, base, theirs].some((lines) => middle(lines).length > MAX_LINES)) return undefined;
+  const regions = diff3Merge(middle(ours), middle(base), middle(theirs));
+  if (regions.some(({ conflict }) => conflict)) return undefined;
+  const lines = [base.slice(0, start), ...regions.map(({ ok }) => ok ?? []), base.slice(base.length - end)];
+  return Buffer.from(lines.flat().join(''), 'latin1');
+}
+
+export function equal(a: Content | undefined, b: Content | undefined): boolean {
+  return a && b ? a.mode === b.mode && a.bytes.equals(b.bytes) : a === b;
+}
+
+/** Makes to `current` the change that leads from `base` to `target`, keeping whatever else has been done to it. */
+export function merged(
+  current: Content | undefined,
+  base: Content | undefined,
+  target: Content | undefined,
+): Content | undefined | typeof CONFLICT {
+  if (equal(current, base) || equal(current, target)) return target;
+  if (!current || !base || !target || [current, base, target].some(({ mode }) => mode === LINK)) return CONFLICT;
+  const untouched = current.bytes.equals(base.bytes) || current.bytes.equals(target.bytes);
+  const bytes = untouched
+    ? target.bytes
+    : base.bytes.equals(target.bytes)
+      ? current.bytes
+      : mergedBytes(current.bytes, base.bytes, target.bytes);
+  return bytes ? { bytes, mode: current.mode === base.mode ? target.mode : current.mode } : CONFLICT;
+}

@@ -1,0 +1,137 @@
+import { digestOf } from '../files/content.ts';
+import { isInside } from '../files/paths.ts';
+import { rootOf } from '../jobs/storage.ts';
+import type { CallScope, Listener, Recorder, Scope } from '../loop/interfaces.ts';
+import { onlyReads } from '../policy/read-only.ts';
+import { parseScript } from '../policy/script.ts';
+import type { Change } from '../session/events.ts';
+import type { Session } from '../session/session.ts';
+import { summarise } from './diff.ts';
+import { finishRewind } from './rewind.ts';
+import { type Tracker, trackerFor, type Writer } from './tracker.ts';
+import { contentAt, holdsKey, LINK, store, versionOf } from './versions.ts';
+
+function mayWrite(command: unknown): boolean {
+  if (typeof command !== 'string') return true;
+  const { commands, writes } = parseScript(command);
+  return writes.length > 0 || !commands.every(onlyReads);
+}
+
+function trackerOf(scope: Scope): Tracker {
+  return trackerFor(scope.host, rootOf(scope));
+}
+
+function keyOf(session: Session, callId: string): string {
+  return `${session.id} ${callId}`;
+}
+
+/** A user's own command gets nothing put down to it, but makes what overlaps it uncertain. */
+function writerFor(
+  scope: Scope,
+  { turn = scope.session.state.turns.length, doubtful = false, byUser = false },
+): Writer {
+  const { session } = scope;
+  const writer: Writer = {
+    scope,
+    turn,
+    doubtful,
+    record(changes, gaps) {
+      const known = session.state.checkpoints.gaps.get(turn);
+      const news = changes.length > 0 || !known || gaps.some((gap) => !known.has(gap));
+      if (news && !byUser && session.home.index.has(session.id))
+        session.append({ type: 'files/changed', turn, changes, gaps, unattended: writer.doubtful || undefined });
+    },
+  };
+  return writer;
+}
+
+/** What a file tool did is read from the files, so that a formatting hook's work counts too. After a crash it is not. */
+function recordWrites({ session, call }: CallScope, adopted: boolean): void {
+  const { home, state } = session;
+  const turn = state.turns.length;
+  const changes: Change[] = [];
+  const gaps: string[] = [];
+  for (const { path, before, after, mode } of call.started?.writes ?? []) {
+    const content = contentAt(path);
+    const now = versionOf(content);
+    if (now?.digest === before || now?.mode === LINK || (adopted && now?.digest !== after)) continue;
+    if (holdsKey(home, content?.bytes) || (before && !home.blobs.has(before))) gaps.push(`${path} (it holds a key)`);
+    else {
+      store(home, session.id, turn, [content?.bytes]);
+      changes.push({ path, before: before ? { digest: before, mode: mode ?? 0o644 } : undefined, after: now });
+    }
+  }
+  if (changes.length + gaps.length > 0)
+    session.append({
+      type: 'files/changed',
+      turn,
+      call: call.itemId,
+      changes,
+      gaps: gaps.length > 0 ? gaps : undefined,
+    });
+}
+
+export const checkpoints: Recorder = {
+  async before({ tool, access }, changes, scope) {
+    const { session, call, host } = scope;
+    const tracker = trackerOf(scope);
+    if (changes.length > 0) {
+      const kept = changes.map(({ before }) => (holdsKey(session.home, before) ? undefined : before));
+      store(session.home, session.id, session.state.turns.length, kept);
+      for (const { path, before, after } of changes.filter(({ path }) => isInside(path, rootOf(scope))))
+        tracker.noteWrite(path, before && digestOf(before), digestOf(after));
+      tracker.warmUp()?.catch(host.report);
+    }
+    const harmless = access?.kind === 'command' && (access.sandbox?.readOnly || !mayWrite(access.command));
+    if (tool.effect !== 'execute' || harmless) return;
+    const opened = tracker.snapshot(
+      () => scope.signal.aborted || tracker.writers.set(keyOf(session, call.itemId), writerFor(scope, {})),
+    );
+    // The first snapshot of a large tree takes longer than a cancel may.
+    let done = false;
+    void opened.catch(host.report).finally(() => {
+      done = true;
+      session.poke();
+    });
+    await session.until(() => done || undefined, scope.signal);
+  },
+
+  async after(scope, adopted) {
+    const { session, call, jobs } = scope;
+    if (call.started?.writes && session.state.checkpoints.recordedCall !== call.itemId) recordWrites(scope, adopted);
+    const tracker = trackerOf(scope);
+    const key = keyOf(session, call.itemId);
+    const writer = tracker.writers.get(key);
+    if (!writer) return;
+    const own = (): { leftoverFrom?: number }[] => jobs.running.filter((job) => job.call === call.itemId);
+    if (own().some(({ leftoverFrom }) => leftoverFrom === undefined)) writer.doubtful = true;
+    else
+      await tracker.snapshot(() =>
+        own().length > 0 ? Object.assign(writer, { doubtful: true }) : tracker.writers.delete(key),
+      );
+  },
+
+  resume(scope, handedOver) {
+    const { session, jobs } = scope;
+    finishRewind(scope);
+    const watch = (callId: string, command: unknown, options: Parameters<typeof writerFor>[1]): unknown =>
+      mayWrite(command) && trackerOf(scope).writers.set(keyOf(session, callId), writerFor(scope, options));
+    for (const { itemId, started, effect, arguments: args } of session.state.unfinishedCalls)
+      if (started && effect === 'execute') watch(itemId, JSON.parse(args).command, { doubtful: !handedOver });
+    for (const { call, command, turn, byUser } of jobs.running) watch(call, command, { turn, byUser, doubtful: true });
+  },
+
+  summarise,
+};
+
+/** A background job is a writer for as long as it runs. */
+export const followJobs: Listener = (event, scope) => {
+  if (event.type !== 'job/started' && event.type !== 'job/ended') return;
+  const { session, jobs, host } = scope;
+  const { call, command, byUser } = jobs.get(event.jobId);
+  const [tracker, key] = [trackerOf(scope), keyOf(session, call)];
+  if (event.type === 'job/started') {
+    if (byUser && mayWrite(command)) tracker.writers.set(key, writerFor(scope, { byUser, doubtful: true }));
+  } else if (tracker.writers.has(key) && !host.stopped && !jobs.running.some((job) => job.call === call))
+    tracker.snapshot(() => tracker.writers.delete(key)).catch(host.report);
+};
