@@ -62,13 +62,17 @@ export class Follower {
     for (const event of early) this.see(event);
     client.on('session/event', (event) => this.see(event));
 
-    const own = await client.request('session/wait', { sessionId, inputId });
-    const settled = own.outcome === 'completed' && inputId ? await client.request('session/wait', { sessionId }) : own;
+    const first = await client.request('session/wait', { sessionId, inputId });
+    const goesOn = inputId && ['completed', 'limit', 'blocked'].includes(first.outcome);
+    const settled = goesOn ? await client.request('session/wait', { sessionId }) : first;
     await this.caughtUpTo(settled.seq);
     this.asker.close();
-    if (own.outcome !== 'interrupted') await this.endJobs();
+    // A goal's rounds and children's answers are this command's work too. Another client's prompt is not.
+    const last =
+      this.own && (settled.text || first.outcome === 'completed' || settled.outcome !== 'completed') ? settled : first;
+    if (last.outcome !== 'interrupted') await this.endJobs();
     const { plan } = this.asker;
-    const result = plan === undefined ? own : { ...own, outcome: 'completed' as const, text: plan };
+    const result = plan === undefined ? last : { ...last, outcome: 'completed' as const, text: plan };
     this.report(result);
     return exitCodeOfOutcome(result.outcome);
   }
@@ -86,7 +90,13 @@ export class Follower {
     if (this.options.json) stdout.json(event);
     this.printer?.event(event);
     for (const item of event.items ?? []) {
-      if (item.kind === 'user' && item.delivery === 'prompt' && !isOpen(item) && this.inputId !== undefined)
+      if (
+        item.kind === 'user' &&
+        item.source === 'human' &&
+        (item.delivery === 'prompt' || item.id === this.inputId) &&
+        !isOpen(item) &&
+        this.inputId !== undefined
+      )
         this.own = item.id === this.inputId;
       if (item.kind === 'approval') this.asker.notice(item, this.own);
       if (item.kind === 'job' && isOpen(item) && this.own) this.jobs.add(item.id);
@@ -130,7 +140,8 @@ export class Follower {
 
 /** The answer alone on stdout, and on stderr why there is none. */
 export function printAnswer({ outcome, text, reason }: Result<'session/wait'>, sessionId: string): void {
-  if (text && (outcome === 'completed' || outcome === 'limit')) stdout.data(text.endsWith('\n') ? text : `${text}\n`);
+  if (text && ['completed', 'limit', 'blocked'].includes(outcome))
+    stdout.data(text.endsWith('\n') ? text : `${text}\n`);
   if (outcome === 'completed') return;
   const why = {
     cancelled: 'Cancelled.',

@@ -8,6 +8,11 @@ export function wholeNumber(text: string): number {
   return Number(text);
 }
 
+export function amount(text: string): number {
+  if (!(Number(text) > 0 && Number.isFinite(Number(text)))) throw new InvalidArgumentError('Give a number above 0.');
+  return Number(text);
+}
+
 export function sessionOption(): Option {
   return new Option('-s, --session <id>', 'a session, by id or unique prefix (default: the one last prompted)');
 }

@@ -16,6 +16,7 @@ export class Printer {
   /** The text that is being streamed, and whether any of it has been shown. */
   private stream?: { itemId: string; text: string };
   private midLine = false;
+  private goalPhase?: string;
   /** A reply is only known to be progress, and not the answer, once something follows it. */
   private held?: string;
   /** Set when the latest thing shown is a whole reply. */
@@ -28,6 +29,9 @@ export class Printer {
 
   event({ items, state }: SessionEvent): void {
     for (const item of items ?? []) this.item(item);
+    if (state?.goal && state.goal.phase !== this.goalPhase)
+      this.line(`· goal ${state.goal.phase}: ${state.goal.objective}`, 'dim');
+    this.goalPhase = state?.goal?.phase ?? this.goalPhase;
     if (state?.retry) {
       const seconds = Math.max(0, Math.round((state.retry.at - Date.now()) / 1000));
       this.line(`Attempt ${state.retry.attempt} failed, trying again in ${seconds} s. ${state.retry.reason}`, 'yellow');
@@ -51,7 +55,11 @@ export class Printer {
         if (!this.options.progress) this.turn(item);
         break;
       case 'user':
-        if (item.status === 'queued' || (this.options.progress && item.delivery === 'prompt')) break;
+        if (
+          item.status === 'queued' ||
+          (this.options.progress && item.delivery === 'prompt' && item.source === 'human')
+        )
+          break;
         this.line(
           indented(item.source === 'human' ? '> ' : '· ', item.text + (item.truncated ? '…' : '')),
           item.source === 'human' ? 'bold' : 'dim',
@@ -71,6 +79,9 @@ export class Printer {
           `· ${item.id} ${item.status}${item.exitCode === undefined ? '' : ` with exit code ${item.exitCode}`}: ${item.title}`,
           'dim',
         );
+        break;
+      case 'child':
+        this.line(`· ${item.title} (session ${item.sessionId}): ${item.status}`, 'dim');
         break;
       case 'notice':
         this.line(`! ${item.text}`, item.level === 'info' ? 'dim' : 'yellow');

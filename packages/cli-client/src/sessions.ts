@@ -27,7 +27,9 @@ export async function pickSession(
   ...fits: ((session: SessionSummary) => boolean)[]
 ): Promise<string> {
   if (prefix === '') throw new UsageError('The session id is empty. `tether ps` lists the sessions.');
-  const active = prefix === undefined && fits.length > 0 ? await listSessions(client, { active: true }) : [];
+  const all = prefix === undefined && fits.length > 0 ? await listSessions(client, { active: true }) : [];
+  // A child is only ever meant by name.
+  const active = all.filter(({ relation }) => relation !== 'child');
   const candidates =
     prefix === undefined
       ? (fits.map((fit) => active.filter(fit)).find((found) => found.length > 0) ?? [])

@@ -1,5 +1,10 @@
+import { agentCatalogue } from './agents/definitions.ts';
+import { childDriver, relayToAncestors, resumeChildren } from './agents/driver.ts';
+import { planner } from './agents/planner.ts';
+import { takeSlot } from './agents/slots.ts';
+import { childRole } from './agents/spawn.ts';
 import { checkpoints, followJobs } from './checkpoints/recorder.ts';
-import { approvedPlan, liveJobs } from './compaction/carried.ts';
+import { approvedPlan, liveJobs, workingChildren } from './compaction/carried.ts';
 import { makeRoom } from './compaction/compaction.ts';
 import { outsideChanges } from './context/changes.ts';
 import { instructions } from './context/instructions.ts';
@@ -7,33 +12,41 @@ import { recalledMemory } from './context/memory.ts';
 import { runtimeFacts, time } from './context/runtime.ts';
 import { skillCatalogue } from './context/skills.ts';
 import { SYSTEM_PROMPT } from './context/system-prompt.ts';
+import { goalBudget, goalDriver, goalFacts } from './goals/driver.ts';
 import * as hooks from './hooks/hooks.ts';
 import type { Features } from './loop/interfaces.ts';
 import { announceProblems, permissionFacts } from './policy/facts.ts';
 import { permissionGate } from './policy/gate.ts';
 import { tools } from './tools/index.ts';
+import { openTodos } from './tools/todos.ts';
 
 /** The one place where features are named and handed to the loop. */
 export const features: Features = {
   systemPrompt: SYSTEM_PROMPT,
   tools,
   inputChecks: [hooks.userPromptSubmit],
-  preparations: [announceProblems],
+  limits: [goalBudget],
+  standIn: planner,
+  drivers: [childDriver, goalDriver],
+  preparations: [takeSlot, resumeChildren, announceProblems],
   context: [
+    childRole,
     instructions,
     runtimeFacts,
     permissionFacts,
     time,
     skillCatalogue,
+    agentCatalogue,
+    goalFacts,
     recalledMemory,
     outsideChanges,
     hooks.sessionStart,
   ],
   makeRoom,
-  carried: [approvedPlan, liveJobs],
+  carried: [approvedPlan, openTodos, liveJobs, workingChildren],
   gates: [permissionGate, hooks.preToolUse],
   recorder: checkpoints,
   callObservers: [hooks.postToolUse],
   endChecks: [hooks.stop],
-  listeners: [hooks.notification, followJobs],
+  listeners: [hooks.notification, followJobs, relayToAncestors],
 };

@@ -76,7 +76,7 @@ async function main(): Promise<void> {
   log.write(`Tether ${VERSION} on Node ${process.versions.node} serves ${places.workspace}`);
   workspace.recover(environments);
   const handlers = {
-    ...sessionHandlers(workspace, hub),
+    ...sessionHandlers(workspace),
     ...jobHandlers(workspace),
     ...configHandlers(workspace),
     ...insightHandlers(workspace),

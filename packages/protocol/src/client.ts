@@ -38,6 +38,7 @@ const SENT_ONCE: ReadonlySet<string> = new Set([
   'daemon/restart',
   'session/command',
   'session/fork',
+  'session/goal',
   'checkpoint/rewind',
 ]);
 

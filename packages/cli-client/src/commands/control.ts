@@ -30,6 +30,7 @@ async function pickApproval(
         item.kind === 'approval' &&
         item.status === 'pending' &&
         item.id.startsWith(prefix) &&
+        !pending.some(({ approval }) => approval.id === item.id) &&
         (!question || item.type === 'question')
       )
         pending.push({ sessionId, approval: item });

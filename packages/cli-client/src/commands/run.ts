@@ -1,10 +1,11 @@
-import type { Client, Snapshot } from '@tether/protocol';
+import type { Client, Params, Snapshot } from '@tether/protocol';
 import { LIMITS, MiB, TetherError } from '@tether/protocol';
 import type { Command } from 'commander';
 import type { Context } from '../context.ts';
 import { exitCodeOfOutcome, UsageError } from '../exit.ts';
 import { Follower, type FollowOptions, printAnswer } from '../follower.ts';
 import {
+  amount,
   jsonOption,
   type SessionFlags,
   sessionOption,
@@ -20,7 +21,9 @@ interface ResumeFlags extends FollowOptions {
   session?: string;
   detach?: boolean;
 }
-type RunFlags = ResumeFlags & SessionFlags & { continue?: boolean };
+type RunFlags = ResumeFlags &
+  SessionFlags &
+  Omit<Params<'session/goal'>, 'sessionId' | 'objective'> & { continue?: boolean; goal?: boolean };
 
 async function readStdin(): Promise<string> {
   const chunks: Buffer[] = [];
@@ -74,8 +77,18 @@ export function addRunCommands(program: Command, context: Context): void {
     .argument('<prompt...>', 'the task; a final - appends stdin')
     .option('-c, --continue', 'go on in the session last prompted')
     .option('-s, --session <id>', 'go on in this session')
+    .option('--goal', 'keep the agent at work until the task is complete')
+    .option('--verify <command>', 'with --goal: a command that must pass first')
+    .option('--max-rounds <n>', 'with --goal: how often to start it again (default: 20)', wholeNumber)
+    .option('--max-tokens <n>', 'with --goal: a budget of tokens', wholeNumber)
+    .option('--max-cost <amount>', "with --goal: a budget in the currency of the model's price", amount)
+    .option('--max-minutes <n>', 'with --goal: a budget of time', amount)
     .action(async (words: string[], flags: RunFlags) => {
       checkDetach(flags);
+      const { verify, maxRounds, maxTokens, maxCost, maxMinutes } = flags;
+      const terms = { verify, maxRounds, maxTokens, maxCost, maxMinutes };
+      if (!flags.goal && Object.values(terms).some((term) => term !== undefined))
+        throw new UsageError('--verify and the budgets belong to a goal. Add --goal.');
       const text = await promptOf(words);
       const client = await context.connect();
       const isNew = !flags.continue && flags.session === undefined;
@@ -89,6 +102,10 @@ export function addRunCommands(program: Command, context: Context): void {
         throw error;
       };
       const from = isNew ? undefined : await client.request('session/snapshot', { sessionId, limit: 1 });
+      if (flags.goal)
+        return launch(client, sessionId, from, flags, () =>
+          client.request('session/goal', { sessionId, objective: text, ...terms }).catch(refused),
+        );
       if (!isCommand(words[0]))
         return launch(client, sessionId, from, flags, () =>
           client.request('session/prompt', { sessionId, text }).catch(refused),

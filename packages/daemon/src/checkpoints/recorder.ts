@@ -83,7 +83,7 @@ export const checkpoints: Recorder = {
       tracker.warmUp()?.catch(host.report);
     }
     const harmless = access?.kind === 'command' && (access.sandbox?.readOnly || !mayWrite(access.command));
-    if (tool.effect !== 'execute' || harmless) return;
+    if ((tool.effect !== 'execute' && access?.kind !== 'command') || harmless) return;
     const opened = tracker.snapshot(
       () => scope.signal.aborted || tracker.writers.set(keyOf(session, call.itemId), writerFor(scope, {})),
     );

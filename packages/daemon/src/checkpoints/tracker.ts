@@ -38,7 +38,7 @@ function uncovers({ name, before, after }: Difference): boolean {
 export class Tracker {
   readonly writers = new Map<string, Writer>();
   /** What file tools have written since the last snapshot: each path's first and latest digest. */
-  private readonly toolWrites = new Map<string, { before?: string; after: string }>();
+  private readonly toolWrites = new Map<string, { before?: string; after?: string }>();
   private readonly mirror?: Mirror;
   /** Why there are no snapshots. */
   private unavailable?: string;
@@ -70,7 +70,7 @@ export class Tracker {
     return this.scanning === 0 && !this.unavailable && !this.mirror?.isTaken ? this.snapshot() : undefined;
   }
 
-  noteWrite(path: string, before: string | undefined, after: string): void {
+  noteWrite(path: string, before: string | undefined, after: string | undefined): void {
     if (this.writers.size === 0 && !this.scanning) return;
     this.toolWrites.set(path, {
       before: this.toolWrites.has(path) ? this.toolWrites.get(path)?.before : before,

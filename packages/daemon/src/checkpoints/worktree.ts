@@ -43,6 +43,8 @@ export async function makeWorktree(
 ): Promise<string> {
   const { places } = host;
   const dir = join(worktreesDir(places), name);
+  // A crash may have left half of one.
+  removeWorktree(host, dir);
   const baseline = baselineOf(places, dir);
   const tracker = trackerFor(host, root);
   await tracker.snapshot();

@@ -5,6 +5,7 @@ import { oneLine } from '../session/text.ts';
 import { diff, fork, rewind } from './checkpoints.ts';
 import { type CommandResult, type CommandScope, columns, type SlashCommand } from './command.ts';
 import { cache, compact, context, reload } from './context.ts';
+import { agents, goal } from './goal.ts';
 import { jobs, runAsUser } from './jobs.ts';
 import { init, memory, skillCommand } from './knowledge.ts';
 import { permissions } from './permissions.ts';
@@ -32,6 +33,8 @@ const BUILT_IN = [
   diff,
   rewind,
   fork,
+  goal,
+  agents,
   jobs,
   memory,
   init,

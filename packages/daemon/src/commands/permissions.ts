@@ -45,6 +45,8 @@ export const permissions: SlashCommand = {
   async run(args, scope) {
     const { agent } = scope;
     const [, action, value = ''] = /^(\S+)\s*(.*)$/s.exec(args) ?? [];
+    if (action === 'allow' && agent.session.state.settings.relation === 'child')
+      throw new TetherError('INVALID_PARAMS', "A child's permissions are fixed when it starts.");
     const problem = (action === 'allow' || action === 'always') && value && ruleProblem(value, agent.host);
     if (problem) throw new TetherError('INVALID_PARAMS', problem);
     if (action === 'auto-approve') await configure(this, { autoApprove: value }, scope);

@@ -6,3 +6,6 @@ export const approvedPlan: Carried = ({ session }) =>
 
 export const liveJobs: Carried = ({ jobs }) =>
   jobs.running.map((job) => standing(job, undefined)).join('\n') || undefined;
+
+export const workingChildren: Carried = ({ session }) =>
+  session.state.family.working.map(({ name }) => `Your child ${name} is at work.`).join('\n') || undefined;

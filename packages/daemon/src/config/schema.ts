@@ -65,6 +65,16 @@ export type HookEvent = keyof z.infer<typeof Hooks>;
 
 export const Config = z.object({
   model: z.string().optional().describe('`PROVIDER/MODEL`.'),
+  planner_model: z.string().optional().describe('The model for plan mode, in a session of its own.'),
+  agents: z
+    .object({
+      max_working: z.int().min(1).default(8).describe('Children at work at once, under one root session.'),
+      forward_approvals: z
+        .boolean()
+        .default(false)
+        .describe("Asks the root's user about a child's calls, in place of refusing them."),
+    })
+    .prefault({}),
   effort: z.string().optional().describe('`off`, or a reasoning level that the model knows.'),
   providers: z.record(z.string(), Provider).default({}),
   prices: z.record(z.string(), Price).default({}),

@@ -20,6 +20,18 @@ export interface Skill {
 const FOLDERS = ['.tether/skills', '.agents/skills', '.claude/skills'];
 const MAX_CATALOGUE_BYTES = 16 * KiB;
 
+/** A Markdown file with front matter. A link must not pass some other file off as one. */
+export async function readPage(
+  given: string,
+): Promise<{ path: string; body: string; field(key: string): string | undefined } | undefined> {
+  const path = realPath(given);
+  if (!/\.md$/i.test(path)) return undefined;
+  const { parsePage } = await import('./front-matter.ts');
+  const { fields, body } = parsePage(readTextFile(path) ?? '', path);
+  if (!body && !fields.description) throw new Error(`${path}: it is empty.`);
+  return { path, body, field: (key) => String(fields[key] ?? '').trim() || undefined };
+}
+
 /** Of two skills with one name, the workspace's wins. `report` hears of each that cannot be loaded. */
 export async function findSkills(
   { host, env }: Pick<Scope, 'host' | 'env'>,
@@ -31,15 +43,10 @@ export async function findSkills(
   for (const root of new Set([...roots, join(configDir, 'skills')])) {
     for (const folder of namesIn(root)) {
       const file = namesIn(join(root, folder)).find((name) => name.toLowerCase() === 'skill.md');
-      const path = realPath(join(root, folder, file ?? ''));
-      // A link must not pass some other file off as a skill.
-      if (!file || !/\.md$/i.test(path)) continue;
       try {
-        const { parsePage } = await import('./front-matter.ts');
-        const { fields, body } = parsePage(readTextFile(path) ?? '', path);
-        if (!body && !fields.description) throw new Error(`${path}: it is empty.`);
-        const text = (key: string): string | undefined =>
-          fields[key] == null ? undefined : String(fields[key]).trim() || undefined;
+        const page = file && (await readPage(join(root, folder, file)));
+        if (!page) continue;
+        const { path, body, field: text } = page;
         const name = /^[\p{L}\d_:-]+$/u.test(text('name') ?? '') ? (text('name') as string) : folder;
         const description = oneLine(text('description') ?? body.split('\n', 1)[0] ?? '', KiB);
         const manual = text('disable-model-invocation')?.toLowerCase() === 'true';

@@ -76,7 +76,13 @@ export const stop: EndCheck = async (scope, signal) => {
   const forced = (turn && forcedSteps.get(turn)) ?? 0;
   if (!turn || turn.steps === 0) return;
   const fields = { stop_hook_active: forced > 0, last_assistant_message: turn.text };
-  const { blocked } = await runHooks('Stop', undefined, fields, scope, signal);
+  const { blocked } = await runHooks(
+    scope.session.state.settings.relation === 'child' ? 'SubagentStop' : 'Stop',
+    undefined,
+    fields,
+    scope,
+    signal,
+  );
   if (!blocked) return;
   forcedSteps.set(turn, forced + 1);
   if (forced < MAX_FORCED_STEPS)
@@ -93,6 +99,16 @@ export const notification: Listener = (event, scope) => {
     );
   };
   if (event.type === 'approval/asked') notify('permission_prompt', `Waiting for you: ${event.title}`);
-  if (event.type === 'turn/ended' && event.outcome !== 'cancelled' && !session.home.audience.watches(session.id))
+  const { settings, goal, family } = session.state;
+  const goesOn = (outcome: string): boolean =>
+    outcome === 'completed' && (goal?.armed === true || family.working.length > 0);
+  if (event.type === 'goal/changed' && event.goal?.limit) notify('idle_prompt', event.goal.reason ?? '');
+  if (
+    event.type === 'turn/ended' &&
+    event.outcome !== 'cancelled' &&
+    settings.relation !== 'child' &&
+    !goesOn(event.outcome) &&
+    !session.home.audience.watches(session.id)
+  )
     notify('idle_prompt', event.reason ?? (session.state.turn?.text || 'Finished.'));
 };

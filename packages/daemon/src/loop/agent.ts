@@ -7,7 +7,7 @@ import { RequestBuilder } from '../model/request.ts';
 import { type Answer, type Input, ids } from '../session/events.ts';
 import type { Session } from '../session/session.ts';
 import { callScope } from './call-scope.ts';
-import type { Host, Scope, TurnEnd } from './interfaces.ts';
+import type { Host, Member, TurnEnd } from './interfaces.ts';
 import { closeCalls, finish } from './pipeline.ts';
 import { ABORTED_BEFORE_DISPATCH, NOT_STARTED, OUTCOME_UNKNOWN, settle } from './settle.ts';
 import { runTurn } from './turn.ts';
@@ -33,7 +33,7 @@ function newController(): AbortController {
 }
 
 /** Decides when a session's one loop runs, and sees that each run ends in the log. */
-export class Agent implements Scope, JobOwner {
+export class Agent implements Member, JobOwner {
   readonly jobs: Jobs;
   readonly requests = new RequestBuilder();
   /** Never stored: it holds keys. */
@@ -69,7 +69,12 @@ export class Agent implements Scope, JobOwner {
   get settled(): boolean {
     const { turn } = this.session.state;
     if (this.unloggedEnd && !turn?.end) return this.postponed.length > 0;
-    return !this.running && !this.stopping && (!turn || turn.end !== undefined) && !this.wantsTurn();
+    return !this.running && !this.stopping && (!turn || turn.end !== undefined) && !this.wantsTurn() && !this.held;
+  }
+
+  /** Whether a goal or a child is still to give it work. */
+  get held(): boolean {
+    return this.host.features.drivers.some((driver) => driver.holds(this));
   }
 
   /** Whether the conversation is whole and at rest, so that a chore may change it. */
@@ -83,7 +88,7 @@ export class Agent implements Scope, JobOwner {
 
   /** Whether anything is under way that the daemon must stay for. */
   get occupied(): boolean {
-    return this.running || this.hasChore || this.postponed.length > 0 || this.jobs.running.length > 0;
+    return this.running || this.held || this.hasChore || this.postponed.length > 0 || this.jobs.running.length > 0;
   }
 
   useEnvironment(env: Env | undefined): void {
@@ -125,22 +130,19 @@ export class Agent implements Scope, JobOwner {
     this.begin(continues ? 'turn/resumed' : 'turn/started');
   }
 
-  resume(): void {
-    if (this.running) return;
-    this.session.home.log.db.ensureRoom();
+  carryOn(): boolean {
+    if (!this.running) this.session.home.log.db.ensureRoom();
     this.catchUp();
     const { inbox, turn } = this.session.state;
     const outcome = turn?.end?.outcome;
     const queued = inbox.waking().length > 0;
-    if (this.running) return;
+    const driven = this.host.features.drivers.filter((driver) => driver.resume?.(this)).length > 0;
+    if (this.running) return true;
     if (outcome === 'interrupted' || outcome === 'error' || (outcome === 'cancelled' && !queued))
       this.begin('turn/resumed');
     else if (queued) this.begin('turn/started');
-    else
-      throw new TetherError(
-        'NOTHING_TO_RESUME',
-        'The session has no unfinished turn. Prompt it with `tether run --continue`.',
-      );
+    else return driven;
+    return true;
   }
 
   answer(approvalId: string, answer: Answer): void {
@@ -150,12 +152,25 @@ export class Agent implements Scope, JobOwner {
       if (answer.remember === 'session') this.session.append({ type: 'grant/changed', rule, granted: true });
     }
     this.session.append({ type: 'approval/answered', approvalId, ...answer }, { durable: true });
-    this.resume();
+    this.carryOn();
+  }
+
+  async cancel(): Promise<boolean> {
+    const stopping = this.stop({ outcome: 'cancelled' });
+    const stopped = await Promise.all([stopping, ...this.host.features.drivers.map((driver) => driver.cancel(this))]);
+    return stopped.includes(true);
+  }
+
+  drive(): void {
+    if (this.running || this.stopping) return;
+    for (const driver of this.host.features.drivers) this.attempt(() => driver.drive(this));
+    this.attempt(() => this.wake());
+    this.session.poke();
   }
 
   /** Stops the turn and its foreground commands. Resolves with whether anything was under way. */
   async stop(end: TurnEnd): Promise<boolean> {
-    await this.stopping;
+    if (this.stopping) await this.stopping;
     const { state } = this.session;
     const dormant = !this.running && end.outcome === 'cancelled' && state.turn?.end?.outcome === 'interrupted';
     const underWay = this.running || dormant;
@@ -170,7 +185,7 @@ export class Agent implements Scope, JobOwner {
       this.session.append({ type: 'turn/resumed' });
       this.end(end);
     }
-    this.session.poke();
+    this.drive();
     return underWay;
   }
 
@@ -198,7 +213,7 @@ export class Agent implements Scope, JobOwner {
     else {
       this.adopt();
       if (turn && !turn.end) this.conclude(crashed(this.session));
-      else this.attempt(() => this.wake());
+      else this.drive();
     }
   }
 
@@ -264,7 +279,7 @@ export class Agent implements Scope, JobOwner {
   private conclude(end: TurnEnd): void {
     this.unloggedEnd = end;
     this.attempt(() => this.end(end));
-    this.attempt(() => this.wake());
+    this.drive();
     this.session.poke();
   }
 
@@ -278,9 +293,9 @@ export class Agent implements Scope, JobOwner {
 
   /** A call that a person was asked about stays, and so does one whose real result can still be found. */
   private closeUnstarted(): void {
-    closeCalls(this.session, ({ started, approvals, effect }) => {
+    closeCalls(this.session, ({ started, approvals, effect, own }) => {
       if (started) return effect === 'read' ? OUTCOME_UNKNOWN : undefined;
-      return approvals.length > 0 ? undefined : NOT_STARTED;
+      return approvals.length > 0 || own ? undefined : NOT_STARTED;
     });
   }
 }

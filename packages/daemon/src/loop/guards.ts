@@ -3,6 +3,7 @@ import type { Session } from '../session/session.ts';
 import type { CallState } from '../session/state.ts';
 import { plural } from '../session/text.ts';
 import type { Scope, TurnEnd } from './interfaces.ts';
+import { rootSessionOf } from './lineage.ts';
 
 const ADVISE_EVERY = 3;
 const BLOCK_AT = 12;
@@ -90,7 +91,7 @@ export class Guards {
 
   private reviewCalls(calls: CallState[]): TurnEnd | undefined {
     this.barren.add(undefined);
-    const polling = calls.some((call) => call.result?.jobRead?.live);
+    const polling = calls.some((call) => call.result?.polling);
     const allFailed = calls.every((call) => call.result?.status !== 'completed');
     const repeats = this.repeats.add(polling ? undefined : calls.map(signature).join('\n'));
     const failures = this.failures.add(allFailed ? calls.map((call) => call.result?.text).join('\n') : undefined);
@@ -110,13 +111,14 @@ export class Guards {
 }
 
 /** The limit that the turn has reached, in words. */
-export function limitReached({ session, host }: Scope): string | undefined {
-  const { turn, settings } = session.state;
+export function limitReached(scope: Scope): string | undefined {
+  const { session, host } = scope;
   const { tokens, cost } = host.config.limits;
-  const steps = settings.maxSteps ?? host.config.limits.steps;
-  if (!turn) return undefined;
-  if (steps !== undefined && turn.steps >= steps) return plural(steps, 'step');
-  if (tokens !== undefined && turn.tokens >= tokens) return plural(tokens, 'token');
-  if (cost !== undefined && turn.cost >= cost) return `${cost} in cost`;
-  return undefined;
+  const steps = session.state.settings.maxSteps ?? host.config.limits.steps;
+  // What children spend is added to the root's turn, so that is the one to go by.
+  const spent = rootSessionOf(scope).session.state.turn;
+  if (steps !== undefined && (session.state.turn?.steps ?? 0) >= steps) return plural(steps, 'step');
+  if (tokens !== undefined && (spent?.tokens ?? 0) >= tokens) return plural(tokens, 'token');
+  if (cost !== undefined && (spent?.cost ?? 0) >= cost) return `${cost} in cost`;
+  return host.features.limits.flatMap((limit) => limit(scope) ?? [])[0];
 }

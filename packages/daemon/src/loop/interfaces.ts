@@ -6,12 +6,34 @@ import type { Config } from '../config/schema.ts';
 import type { FileChange } from '../files/safe-write.ts';
 import type { Jobs } from '../jobs/jobs.ts';
 import type { RequestBuilder } from '../model/request.ts';
-import type { CallResult, Input, Logged, Question } from '../session/events.ts';
+import type { CallResult, Input, Logged, Question, SessionSettings } from '../session/events.ts';
 import type { Session } from '../session/session.ts';
 import type { CallState } from '../session/state.ts';
 
+/** For the features that start or wake sessions. */
+export interface Sessions {
+  /** Loads the session if it is not in memory. */
+  agent(id: string): Member;
+  open(id: string, settings: SessionSettings): Member;
+}
+
+/** A session as another may deal with it. */
+export interface Member extends Scope {
+  readonly running: boolean;
+  readonly stopping?: Promise<void>;
+  readonly environment?: Env;
+  useEnvironment(env: Env | undefined): void;
+  enqueue(input: Input): string;
+  /** Sets going whatever is unfinished. Returns whether there was anything. */
+  carryOn(): boolean;
+  /** Stops the turn, and all that would start another. Resolves with whether anything was under way. */
+  cancel(): Promise<boolean>;
+  /** Has the drivers look at it, if it is at rest. */
+  drive(): void;
+}
+
 /** What the sessions of one workspace share. */
-export interface Host {
+export interface Host extends Sessions {
   readonly places: Places;
   readonly configuration: Configuration;
   /** The settings in force at this moment. */
@@ -63,9 +85,9 @@ export interface CommandAccess {
 }
 
 /** What a call would touch, for the gate to judge. A `change` is to something other than the workspace's files. */
-export type Access = FileAccess | CommandAccess | { kind: 'change' };
+export type Access = FileAccess | CommandAccess | { kind: 'patch'; paths: string[]; diff: string } | { kind: 'change' };
 
-export type ToolResult = Omit<CallResult, 'status' | 'diff' | 'changed'> & Partial<Pick<CallResult, 'status'>>;
+export type ToolResult = Omit<CallResult, 'status' | 'changed'> & Partial<Pick<CallResult, 'status'>>;
 
 export interface Tool<Args = unknown> {
   name: string;
@@ -161,6 +183,23 @@ export interface Recorder {
   summarise(scope: Scope): FileSummary[] | undefined;
 }
 
+/** Gives a session work between its turns. It has no loop of its own: it puts input in the inbox. */
+export interface Driver {
+  /** Whether more is to come, so that the session has not settled. */
+  holds(member: Member): boolean;
+  /** Called when the session is loaded and whenever it comes to rest. It must be safe to repeat. */
+  drive(member: Member): void;
+  /** Both say whether there was anything to act on. */
+  cancel(member: Member): boolean | Promise<boolean>;
+  resume?(member: Member): boolean;
+}
+
+/** The budget that a turn has used up, in words. */
+export type Limit = (scope: Scope) => string | undefined;
+
+/** May deal with a step in the model's place. It then says whether that ends the turn. */
+export type StandIn = (scope: Scope, signal: AbortSignal) => Promise<{ end?: TurnEnd } | undefined>;
+
 export interface TurnEnd {
   outcome: Outcome;
   reason?: string;
@@ -170,6 +209,9 @@ export interface Features {
   systemPrompt: string;
   tools: readonly Tool[];
   inputChecks: readonly InputCheck[];
+  limits: readonly Limit[];
+  standIn: StandIn;
+  drivers: readonly Driver[];
   preparations: readonly Preparation[];
   context: readonly ContextSource[];
   makeRoom: MakeRoom;

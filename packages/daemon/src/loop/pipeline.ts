@@ -72,12 +72,17 @@ async function admit(scope: CallScope, guards: Guards): Promise<CallRequest | Ca
   const own = tool.question?.(args, scope);
   // A person who has been asked decides, even if the gate has loosened since.
   if (verdict.decision === 'allow' && !own && scope.call.approvals.length === 0) return request;
+  if (scope.session.state.settings.unattended) {
+    const text =
+      'Not run: it needs a person, and none can be asked for you. Go on without it, and say so in your answer.';
+    return { status: 'denied', code: 'NEEDS_APPROVAL', text };
+  }
 
   const permission = (): Question => ({
     kind: 'tool',
     title: scope.call.title,
     text: access?.kind === 'command' ? access.command : undefined,
-    diff: diffOf(tool.preview?.(args, scope) ?? [], scope),
+    diff: access?.kind === 'patch' ? access.diff : diffOf(tool.preview?.(args, scope) ?? [], scope),
     ...(verdict.decision === 'ask' && { reason: verdict.reason, rules: verdict.rules }),
   });
   const { decision, feedback } = await ask(scope, () => own ?? permission());
@@ -149,7 +154,7 @@ async function execute(scope: CallScope, request: CallRequest): Promise<CallResu
     changes.filter(({ path }) => changed.includes(path)),
     scope,
   );
-  const whole: CallResult = { status: 'completed', ...result, diff, changed: changed.length > 0 ? changed : undefined };
+  const whole: CallResult = { status: 'completed', diff, ...result, changed: changed.length > 0 ? changed : undefined };
   for (const observe of signal.aborted ? [] : scope.host.features.callObservers) {
     const note = await observe(request, whole, scope).catch(scope.host.report);
     if (note) whole.text += `\n${note}`;
@@ -207,7 +212,7 @@ export function finish(scope: CallScope, result: CallResult, guards?: Guards): v
   const { session, call } = scope;
   withdrawApproval(session, call);
   session.append({ type: 'call/finished', call: call.itemId, ...result, text: bounded(result.text, scope) });
-  if (call.effect === 'execute') scope.jobs.release(call.itemId);
+  if (call.effect === 'execute' || call.effect === 'control') scope.jobs.release(call.itemId);
   guards?.record(call, result);
   if (result.code === 'DISK_FULL')
     throw new TetherError('DISK_FULL', `The disk was too full for: ${call.title}. Free some space.`);

@@ -2,7 +2,7 @@ import { currentDigest } from '../files/content.ts';
 import { repairWrite } from '../files/safe-write.ts';
 import { spoolOf } from '../jobs/storage.ts';
 import type { CallResult, Write } from '../session/events.ts';
-import type { CallScope } from './interfaces.ts';
+import { type CallScope, ToolError, type ToolResult } from './interfaces.ts';
 import { validate } from './toolbox.ts';
 
 export const NOT_STARTED: CallResult = {
@@ -34,8 +34,13 @@ async function outcomeOf(scope: CallScope): Promise<CallResult> {
   const writes = scope.call.started?.writes;
   if (writes) return settleWrites(writes, scope);
   const valid = validate(scope, scope.call);
-  const result = 'tool' in valid ? await valid.tool.adopt?.(valid.args, scope) : undefined;
+  const result = 'tool' in valid ? await valid.tool.adopt?.(valid.args, scope).catch(refusal) : undefined;
   return result ? { status: 'completed', ...result } : OUTCOME_UNKNOWN;
+}
+
+function refusal(error: unknown): ToolResult {
+  if (!(error instanceof ToolError)) throw error;
+  return { status: 'failed', code: error.code, text: error.message };
 }
 
 function settleWrites(writes: Write[], { host, session, call }: CallScope): CallResult {

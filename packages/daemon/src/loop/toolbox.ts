@@ -44,8 +44,11 @@ export function fileAccess(kind: FileAccess['kind'], path: string, { resolve, se
 }
 
 /** A call's tool and arguments, or the result that tells the model what was wrong with them. */
-export function validate(scope: Scope, call: Call & { cut?: boolean }): { tool: Tool; args: unknown } | CallResult {
-  const tools = toolsOf(scope);
+export function validate(
+  scope: Scope,
+  call: Call & { cut?: boolean; own?: boolean },
+): { tool: Tool; args: unknown } | CallResult {
+  const tools = call.own ? scope.host.features.tools : toolsOf(scope);
   const tool = tools.find(({ name }) => name === call.name);
   if (call.malformed !== undefined && call.cut) {
     const text =

@@ -24,6 +24,12 @@ export async function runTurn(scope: Scope, signal: AbortSignal): Promise<TurnEn
       if (!session.state.owed) return { outcome: 'completed' };
     }
 
+    if (session.state.unfinishedCalls.length > 0) continue;
+
+    const taken = await host.features.standIn(scope, signal);
+    if (taken?.end) return taken.end;
+    if (taken) continue;
+
     const limit = limitReached(scope);
     if (limit) return sumUp(scope, limit, signal);
 

@@ -93,9 +93,8 @@ class Files {
 export function judgeCommand(access: CommandAccess, scope: Scope): Verdict {
   const { command, escalate, sandbox } = access;
   const { autoApprove } = scope.session.state.settings;
-  const { readOnly, problem } = standingOf(scope);
-  const planning = scope.session.state.stepMode === 'plan';
-  if (planning && escalate) return IN_PLAN_MODE;
+  const { readOnly, problem, sealed } = standingOf(scope);
+  if (sealed && escalate) return scope.session.state.stepMode === 'plan' ? IN_PLAN_MODE : READ_ONLY;
   if (readOnly && escalate === 'unsandboxed') return READ_ONLY;
   const { deny, ask } = scope.host.config.permissions;
   const unasked = autoApprove === 'all' || (autoApprove === 'sandboxed' && sandbox && !escalate);

@@ -18,17 +18,21 @@ export interface Standing {
   wanted: boolean;
   problem?: string;
   network: boolean;
+  /** Nothing may escalate. */
+  sealed: boolean;
 }
 
 /** How a session's commands run in a mode, unless they escalate. */
 export function standingOf({ host, session }: Scope, mode = session.state.stepMode): Standing {
-  const { sandbox, autoApprove } = session.state.settings;
+  const { sandbox, autoApprove, relation } = session.state.settings;
+  const sealed = mode === 'plan' || (relation === 'child' && sandbox === 'read-only');
   const wanted = mode === 'plan' || sandbox !== 'off';
   return {
     readOnly: mode === 'plan' || sandbox === 'read-only',
     wanted,
     problem: wanted ? probeSandbox(host.places.workspace).problem : undefined,
-    network: host.config.sandbox.network || (autoApprove === 'all' && mode !== 'plan'),
+    network: host.config.sandbox.network || (autoApprove === 'all' && !sealed),
+    sealed,
   };
 }
 

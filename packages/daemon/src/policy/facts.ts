@@ -13,9 +13,10 @@ const PLAN =
 export const permissionFacts: ContextSource = {
   name: 'permissions',
   read(scope) {
-    const { mode, autoApprove } = scope.session.state.settings;
-    if (mode === 'plan') return PLAN;
-    const { readOnly, wanted, problem, network } = standingOf(scope, mode);
+    const { mode, autoApprove, relation, planner } = scope.session.state.settings;
+    const { readOnly, wanted, problem, network, sealed } = standingOf(scope, mode);
+    if (sealed)
+      return relation === 'child' && !planner ? 'You may only read. Commands run read-only, with no network.' : PLAN;
     const temp = process.platform === 'linux' ? 'a /tmp that is private to this session' : '$TMPDIR';
     const writable = `You can write to ${workRoots(scope).join(', ')} (except .git) and ${temp}.`;
     const offline =

@@ -1,7 +1,7 @@
 import type { Gate, Scope, Tool, Verdict } from '../loop/interfaces.ts';
 import { judgeCommand } from './command-gate.ts';
 import { fileJudge } from './file-gate.ts';
-import { rulesFor } from './rules.ts';
+import { rulesFor, wildcard } from './rules.ts';
 import { ALLOW, deniedBy, IN_PLAN_MODE, READ_ONLY } from './verdicts.ts';
 
 /** A call that touches no file and runs no command is judged by its tool's name. */
@@ -17,7 +17,20 @@ function judgeName({ name }: Tool, changes: boolean, scope: Scope): Verdict {
   return unapproved ? { decision: 'ask', reason: 'Nothing is approved automatically.', rules: [name] } : ALLOW;
 }
 
+/** A patch is as many writes, of which the strictest decides. */
+function judgePatch(paths: string[], scope: Scope): Verdict {
+  const judge = fileJudge('write', 'write', scope);
+  const verdicts = paths.map((path) => judge({ kind: 'write', path }));
+  const asking = verdicts.filter((verdict) => verdict.decision === 'ask');
+  const asked = asking[0] && { ...asking[0], rules: asking.flatMap(({ rules = [] }) => rules) };
+  return verdicts.find(({ decision }) => decision === 'deny') ?? asked ?? ALLOW;
+}
+
 export const permissionGate: Gate = ({ tool, access }, scope) => {
+  const { tools } = scope.session.state.settings;
+  if (tools && !tools.some((name) => wildcard(name, tool.name)) && access?.kind !== 'patch')
+    return { decision: 'deny', reason: `your role has only these tools: ${tools.join(', ')}.` };
   if (!access || access.kind === 'change') return judgeName(tool, access !== undefined, scope);
+  if (access.kind === 'patch') return judgePatch(access.paths, scope);
   return access.kind === 'command' ? judgeCommand(access, scope) : fileJudge(tool.name, access.kind, scope)(access);
 };

@@ -1,15 +1,16 @@
 import { type Env, type MethodName, type Params, type Result, TetherError } from '@tether/protocol';
 import type { CommandScope } from '../commands/command.ts';
+import { setGoal } from '../commands/goal.ts';
 import { allCommands, runCommand } from '../commands/index.ts';
 import { attachmentsOf } from '../context/attachments.ts';
 import type { Agent } from '../loop/agent.ts';
+import { ancestorsOf } from '../loop/lineage.ts';
 import { resolveEndpoint } from '../model/endpoint.ts';
 import type { Input } from '../session/events.ts';
 import { fork } from '../workspace/fork.ts';
 import { exportPage, getItem } from '../workspace/transcript.ts';
 import { wait } from '../workspace/wait.ts';
 import type { Workspace } from '../workspace/workspace.ts';
-import type { Hub } from './hub.ts';
 import type { InsightMethod } from './insight-handlers.ts';
 import type { Handlers, Peer } from './peer.ts';
 import { type Feed, Subscription } from './subscription.ts';
@@ -26,7 +27,7 @@ function offerEnvironment(agent: Agent, env: Env | undefined): void {
   }
 }
 
-export function sessionHandlers(workspace: Workspace, hub: Hub): Handlers<SessionMethod> {
+export function sessionHandlers(workspace: Workspace): Handlers<SessionMethod> {
   const { home } = workspace;
   const feed: Feed = { log: home.log, live: (id) => workspace.ifLoaded(id)?.session.live, report: workspace.report };
 
@@ -44,6 +45,15 @@ export function sessionHandlers(workspace: Workspace, hub: Hub): Handlers<Sessio
     agent.useEnvironment(env);
   }
 
+  const speaking = (agent: Agent, env: Env | undefined): Pick<CommandScope, 'agent' | 'say'> => ({
+    agent,
+    say(delivery, text, attached = []) {
+      takeEnvironment(agent, env);
+      const all = [...attached, ...(attachmentsOf(text, [], agent) ?? [])];
+      return agent.enqueue({ delivery, source: 'human', text, attachments: all.length > 0 ? all : undefined });
+    },
+  });
+
   const accept =
     (delivery: Input['delivery']) =>
     async (
@@ -59,6 +69,7 @@ export function sessionHandlers(workspace: Workspace, hub: Hub): Handlers<Sessio
 
   return {
     'session/create': (settings) => ({ sessionId: workspace.create(settings).session.id }),
+    'session/goal': async ({ sessionId, ...terms }, { env }) => setGoal(terms, speaking(await steady(sessionId), env)),
     'session/fork': (params) => fork(workspace, params),
     'session/list': (params) => home.index.list(params),
     'session/snapshot': (params) => home.index.snapshot(params),
@@ -78,12 +89,7 @@ export function sessionHandlers(workspace: Workspace, hub: Hub): Handlers<Sessio
       const agent = await steady(sessionId);
       // Looking at a session must not change how it works.
       if (!agent.environment || agent.betweenTurns) offerEnvironment(agent, env);
-      const say: CommandScope['say'] = (delivery, text, attached = []) => {
-        takeEnvironment(agent, env);
-        const all = [...attached, ...(attachmentsOf(text, [], agent) ?? [])];
-        return agent.enqueue({ delivery, source: 'human', text, attachments: all.length > 0 ? all : undefined });
-      };
-      return runCommand(line, { agent, workspace, signal, say });
+      return runCommand(line, { ...speaking(agent, env), workspace, signal });
     },
 
     async 'session/configure'({ sessionId, ...settings }, { env }) {
@@ -94,7 +100,6 @@ export function sessionHandlers(workspace: Workspace, hub: Hub): Handlers<Sessio
 
     async 'session/delete'({ sessionId }) {
       await workspace.delete(sessionId);
-      hub.deleted(sessionId);
       return {};
     },
 
@@ -109,18 +114,22 @@ export function sessionHandlers(workspace: Workspace, hub: Hub): Handlers<Sessio
 
     async 'session/cancel'({ sessionId }) {
       // One step behind, like input, so that a client's requests take effect in the order in which they were sent.
-      return { cancelled: await (await steady(sessionId)).stop({ outcome: 'cancelled' }) };
+      return { cancelled: await (await steady(sessionId)).cancel() };
     },
 
     async 'session/resume'({ sessionId }, { env }) {
       const agent = await steady(sessionId);
       offerEnvironment(agent, env);
-      agent.resume();
-      return {};
+      if (agent.carryOn()) return {};
+      throw new TetherError(
+        'NOTHING_TO_RESUME',
+        'The session has no unfinished turn. Prompt it with `tether run --continue`.',
+      );
     },
 
     async 'session/approve'({ sessionId, approvalId, answers, ...answer }, { env }) {
-      const agent = await steady(sessionId);
+      const shownIn = await steady(sessionId);
+      const agent = workspace.agent(shownIn.session.state.family.forwarded.get(approvalId)?.sessionId ?? sessionId);
       if (agent.session.state.pendingApproval?.approvalId !== approvalId) {
         const item = home.index.item(sessionId, approvalId)?.item;
         throw item?.kind === 'approval'
@@ -135,6 +144,12 @@ export function sessionHandlers(workspace: Workspace, hub: Hub): Handlers<Sessio
         ...answer,
         answers: answers?.map(({ id, selected = [], text }) => ({ id, selected, text })),
       });
+      // After a crash, an answer sets the whole tree going again.
+      const root = ancestorsOf(agent).at(-1);
+      if (root && !root.environment) {
+        root.useEnvironment(agent.environment);
+        root.carryOn();
+      }
       return {};
     },
 

@@ -3,12 +3,14 @@ import {
   DELIVERIES,
   EFFECTS,
   FileSummary,
+  Goal,
   Item,
   JOB_ENDINGS,
   Location,
   OUTCOMES,
   Settings,
   SOURCES,
+  Todo,
   UserAnswer,
   UserQuestion,
 } from '@tether/protocol/schemas';
@@ -21,6 +23,11 @@ export const SessionSettings = Settings.required({ cwd: true, mode: true, autoAp
   worktree: z.string().optional(),
   parentId: z.string().optional(),
   relation: z.enum(['fork', 'child']).optional(),
+  // A child's own: its instructions, the only tools that it may use, and whether nobody can be asked on its behalf.
+  role: z.string().optional(),
+  tools: z.array(z.string()).optional(),
+  unattended: z.boolean().optional(),
+  planner: z.boolean().optional(),
 });
 export type SessionSettings = z.infer<typeof SessionSettings>;
 
@@ -84,7 +91,7 @@ const Version = z.object({ digest: z.string(), mode: z.int() });
 export type Version = z.infer<typeof Version>;
 
 /** A missing version is a file that does not exist. */
-const Change = z.object({
+export const Change = z.object({
   path: z.string(),
   before: Version.optional(),
   after: Version.optional(),
@@ -104,8 +111,12 @@ const CallResult = z.object({
   /** The digest of each file whose content the model now knows. */
   seen: z.record(z.string(), z.string()).optional(),
   changed: z.array(z.string()).optional(),
+  /** Making the same call again is waiting, and no sign of a loop. */
+  polling: z.boolean().optional(),
+  /** The turn ends here, with no word from the model. */
+  final: z.boolean().optional(),
   /** How far the model has read a job's output. */
-  jobRead: z.object({ jobId: z.string(), offset: z.int(), live: z.boolean() }).optional(),
+  jobRead: z.object({ jobId: z.string(), offset: z.int() }).optional(),
 });
 export type CallResult = z.infer<typeof CallResult>;
 
@@ -137,6 +148,8 @@ export type Attached = z.infer<typeof Attached>;
 
 const Input = z.object({
   attachments: z.array(Attached).optional(),
+  /** A write that is made when this input is claimed. Its result reaches the model as a note. */
+  call: z.object({ name: z.string(), arguments: z.string(), title: z.string() }).optional(),
   delivery: z.enum(DELIVERIES),
   source: z.enum(SOURCES),
   text: z.string(),
@@ -249,6 +262,19 @@ export const Event = z.discriminatedUnion('type', [
     leftoverFrom: z.int().optional(),
   }),
   event('job/ended', { jobId: z.string(), ...JobEnd.shape }),
+  event('todos/set', { todos: z.array(Todo) }),
+  event('goal/changed', { goal: Goal.optional() }),
+  /** `reported` is the event, in the child's log, that ended the last turn which the parent was told of. */
+  event('child/changed', {
+    childId: z.string(),
+    name: z.string(),
+    status: z.enum(['queued', 'running', ...OUTCOMES]),
+    reported: z.int().optional(),
+  }),
+  /** What a descendant's request cost. */
+  event('usage/added', { tokens: Tokens }),
+  event('approval/forwarded', { sessionId: z.string(), item: Item }),
+  event('planner/answered', { text: z.string(), approved: z.boolean() }),
   event('notice', { level: z.enum(['info', 'warning', 'error']), text: z.string() }),
   /** The events from `from` up to this one no longer count. */
   event('log/damaged', { from: z.int() }),
@@ -256,6 +282,11 @@ export const Event = z.discriminatedUnion('type', [
 export type Event = z.infer<typeof Event>;
 export type EventOf<T extends Event['type']> = Extract<Event, { type: T }>;
 export type Logged<E extends Event = Event> = E & { seq: number; time: number };
+
+/** Whether input is from whom the session works for: a person or, for a child, its parent. */
+export function isPrincipal(source: string): boolean {
+  return source === 'human' || source === 'parent';
+}
 
 /** Ids follow from the event that made the thing, so every fold agrees on them. */
 export const ids = {

@@ -1,10 +1,10 @@
-import { type Input, ids, type Logged } from './events.ts';
+import { type Input, ids, isPrincipal, type Logged } from './events.ts';
 
 export interface QueuedInput extends Input {
   id: string;
 }
 
-/** Turns in a row that notices may start before a human is needed. */
+/** Turns in a row that jobs' notices may start before a human is needed. */
 const MAX_WAKES = 3;
 
 /** The fold of input that the model has not seen yet. */
@@ -25,7 +25,7 @@ export class Inbox {
         const id = ids.input(event.seq);
         this.queue.set(id, { ...event, id });
         if (event.requestId !== undefined) this.byRequestId.set(event.requestId, id);
-        if (event.source === 'human' && event.delivery !== 'inject') this.release();
+        if (isPrincipal(event.source) && event.delivery !== 'inject') this.release();
         break;
       }
       case 'input/withdrawn':
@@ -40,7 +40,7 @@ export class Inbox {
         break;
       case 'turn/started':
         this.held = false;
-        this.wakes = this.hasHumanRequest() ? 0 : this.wakes + 1;
+        this.wakes = this.hasHumanRequest() ? 0 : this.wakes + Number(this.onlyJobs());
         break;
       case 'turn/resumed':
         this.release();
@@ -64,11 +64,15 @@ export class Inbox {
 
   /** Whether an idle session should start a turn. */
   wantsTurn(): boolean {
-    return !this.held && (this.hasHumanRequest() || (this.wakes < MAX_WAKES && this.waking().length > 0));
+    return !this.held && this.waking().length > 0 && (this.wakes < MAX_WAKES || !this.onlyJobs());
   }
 
   waking(): QueuedInput[] {
     return [...this.queue.values()].filter((input) => input.delivery !== 'inject');
+  }
+
+  private onlyJobs(): boolean {
+    return this.waking().every(({ source }) => source === 'job');
   }
 
   private release(): void {

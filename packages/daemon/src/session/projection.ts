@@ -12,6 +12,11 @@ const DIFF_PREVIEW = 16 * KiB;
 const APPROVAL_PREVIEW = 256 * KiB;
 
 const NO_USAGE: Usage = { requests: 0, inputTokens: 0, cachedTokens: 0, outputTokens: 0, cost: {} };
+const CHILD_ACTIVITY: Record<string, string> = {
+  running: 'Waiting for its children',
+  queued: 'Waiting for its children',
+  interrupted: 'Its children were interrupted. `tether resume` sets them going.',
+};
 const APPROVAL_STATUS = { allow: 'allowed', deny: 'denied', cancel: 'cancelled' } as const;
 
 /** What an event means to clients, given the folds before it. */
@@ -134,7 +139,7 @@ export function project(event: Logged, state: SessionState, view: View): Patch {
           ...text,
         },
       ];
-      if (delivery === 'inject') return { items };
+      if (delivery === 'inject' || state.settings.relation === 'child') return { items };
       // If the notice may wake the session, the turn's start clears this at once.
       const waits =
         view.state.status === 'idle' ? { activity: 'A notice waits. `tether resume` delivers it.' } : undefined;
@@ -143,10 +148,16 @@ export function project(event: Logged, state: SessionState, view: View): Patch {
     }
     case 'input/withdrawn':
       return { removed: [event.inputId], ...(event.reason && notice('warning', event.reason)) };
-    case 'input/claimed':
-      return {
-        items: event.inputIds.map((id, index) => ({ ...open('user', id), ...place(index), status: 'completed' })),
-      };
+    case 'input/claimed': {
+      const inputs = event.inputIds.map(
+        (id, index): Item => ({ ...open('user', id), ...place(2 * index), status: 'completed' }),
+      );
+      const calls = state.callsBroughtBy(event).map(({ itemId: id, name, title, effect }): Item => {
+        const index = Number(id.split('-').at(-1));
+        return { id, ...place(2 * index + 1), kind: 'tool', status: 'pending', name, title, effect };
+      });
+      return { items: [...inputs, ...calls] };
+    }
 
     case 'turn/started':
       return {
@@ -164,7 +175,12 @@ export function project(event: Logged, state: SessionState, view: View): Patch {
           { ...open('turn', ids.turn(turn)), status: outcome, endedAt: event.time, text: reason, files: event.files },
         ],
         removed: unanswered(),
-        state: { status: outcome === 'interrupted' ? outcome : 'idle', outcome, activity: reason ?? null, retry: null },
+        state: {
+          status: outcome === 'interrupted' ? outcome : 'idle',
+          outcome,
+          activity: reason ?? (state.family.working.length > 0 ? CHILD_ACTIVITY.running : null),
+          retry: null,
+        },
       };
     }
 
@@ -245,6 +261,38 @@ export function project(event: Logged, state: SessionState, view: View): Patch {
       return {
         items: [{ ...open('job', event.jobId), status: event.status, exitCode: event.exitCode, endedAt: event.time }],
       };
+
+    case 'todos/set':
+      return { state: { todos: event.todos } };
+    case 'goal/changed':
+      return { state: { goal: event.goal ?? null } };
+    case 'usage/added':
+      return { state: { usage: added(view.state.usage, event.tokens) } };
+    case 'child/changed': {
+      const { name: title, childId: sessionId, status } = event;
+      const at = state.family.children.get(title);
+      const first = at ? { order: at.seq * ORDERS_PER_EVENT, turn: at.firstTurn } : place();
+      const activity = view.state.status === 'idle' && { activity: CHILD_ACTIVITY[status] ?? null };
+      const others = state.family.working.some(({ name }) => name !== title);
+      return {
+        items: [{ id: `child-${sessionId}`, ...first, kind: 'child', status, title, sessionId }],
+        state: (!others && activity) || undefined,
+      };
+    }
+    case 'approval/forwarded': {
+      const { order, turn } = view.items.get(event.item.id) ?? place();
+      const pending = event.item.status === 'pending';
+      const item = { ...(event.item as ItemOf<'approval'>), order, turn, from: event.sessionId };
+      const rested = state.turn?.end ? (state.turn.end.outcome === 'interrupted' ? 'interrupted' : 'idle') : 'running';
+      const waiting = pending || state.pendingApproval || state.family.forwarded.size > 1;
+      return { items: [item], state: { status: waiting ? 'waiting' : rested, activity: pending ? item.title : null } };
+    }
+    case 'planner/answered':
+      return event.approved
+        ? { state: { mode: 'build' } }
+        : {
+            items: [{ id: ids.reply(event.seq), ...place(), kind: 'assistant', status: 'completed', text: event.text }],
+          };
 
     case 'notice':
       return notice(event.level, event.text);

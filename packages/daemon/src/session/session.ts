@@ -14,6 +14,7 @@ import { SessionState } from './state.ts';
 export interface Audience {
   event(event: SessionEvent, state: State, changedFiles: readonly string[]): void;
   streamed(sessionId: string): void;
+  deleted(sessionId: string): void;
   watches(sessionId: string): boolean;
 }
 

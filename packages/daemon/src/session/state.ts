@@ -1,16 +1,18 @@
 import { dirname } from 'node:path';
-import type { Outcome } from '@tether/protocol';
+import type { Goal, Outcome } from '@tether/protocol';
 import { Checkpoints } from './checkpoints.ts';
 import {
   type Answer,
   type CallResult,
   type EventOf,
+  type Input,
   ids,
   type JobEnd,
   type Logged,
   type SessionSettings,
   type Tokens,
 } from './events.ts';
+import { Family } from './family.ts';
 import { Inbox } from './inbox.ts';
 import { Surface } from './surface.ts';
 
@@ -21,8 +23,13 @@ export interface Turn {
   number: number;
   seq: number;
   startedAt: number;
-  /** Whether it has taken its first input. */
+  /** Whether it has taken its first input, and who has asked anything of it. */
   claimed: boolean;
+  sources: Set<Input['source']>;
+  /** The calls that needed a person when none could be asked. */
+  refused: string[];
+  /** The plan that was approved in it. */
+  plan?: string;
   steps: number;
   tokens: number;
   cost: number;
@@ -47,6 +54,8 @@ export type CallState = EventOf<'step/replied'>['calls'][number] & {
   itemId: string;
   /** Whether the output limit cut the reply that made this call. */
   cut: boolean;
+  /** An input brought it, and not the model. */
+  own?: boolean;
   approvals: Approval[];
   started?: Logged<EventOf<'call/started'>>;
   result?: CallResult;
@@ -65,6 +74,11 @@ export class SessionState {
   readonly inbox = new Inbox();
   readonly surface = new Surface();
   readonly checkpoints = new Checkpoints();
+  readonly family = new Family();
+  goal?: Goal;
+  /** When the goal last changed, and in which turn. */
+  goalClock = 0;
+  goalTurn = 0;
   readonly turns: Turn[] = [];
   /** Takes the conversation back to just before the latest rewind. */
   private goForward?: () => void;
@@ -104,20 +118,23 @@ export class SessionState {
   }
 
   apply(event: Logged): void {
-    if (event.type === 'input/claimed') {
-      for (const input of event.inputIds.map((id) => expected(this.inbox.queue.get(id), id))) {
-        this.surface.deliver(input);
-        if (this.turn && input.source === 'human' && input.delivery !== 'inject') this.turn.prompt ??= input.text;
-        for (const { seen } of input.attachments ?? []) this.see(seen);
-      }
-    }
+    if (event.type === 'input/claimed') this.claim(event);
     this.inbox.apply(event, this.turns.length);
     this.surface.apply(event);
     this.applyToTurn(event);
     this.applyToCalls(event);
     if (event.type === 'rewind/ended' && !event.failure) this.rewindConversation();
     this.checkpoints.apply(event);
+    this.family.apply(event, this.turns.length);
     switch (event.type) {
+      case 'goal/changed':
+        [this.goal, this.goalClock, this.goalTurn] = [event.goal, event.time, this.turns.length];
+        break;
+      case 'planner/answered':
+        this.owed = event.approved;
+        if (!event.approved) expected(this.turn, 'a turn').text = event.text;
+        else [this.plan, this.settings] = [event.text, { ...this.settings, mode: 'build' }];
+        break;
       case 'session/forked':
         this.see(event.seen);
         for (const message of this.surface.messages) if (message.role === 'tool') this.callIds.add(message.callId);
@@ -151,6 +168,37 @@ export class SessionState {
     }
   }
 
+  /** The calls that these queued inputs bring with them. */
+  callsBroughtBy({ inputIds, seq }: Logged<EventOf<'input/claimed'>>): CallState[] {
+    return inputIds.flatMap((id, index) => {
+      const { call } = expected(this.inbox.queue.get(id), id);
+      const itemId = ids.call(seq, index);
+      return call ? { ...call, id: itemId, itemId, effect: 'write', cut: false, own: true, approvals: [] } : [];
+    });
+  }
+
+  private claim(event: Logged<EventOf<'input/claimed'>>): void {
+    const turn = expected(this.turn, 'a turn');
+    const brought = this.callsBroughtBy(event);
+    // They are judged by the mode of this moment, as no request comes before them.
+    if (brought.length > 0) [this.calls, this.stepMode] = [brought, this.settings.mode];
+    for (const input of event.inputIds.map((id) => expected(this.inbox.queue.get(id), id))) {
+      this.surface.deliver(input);
+      for (const { seen } of input.attachments ?? []) this.see(seen);
+      if (input.delivery === 'inject') continue;
+      turn.sources.add(input.source);
+      if (input.source === 'human') turn.prompt ??= input.text;
+    }
+  }
+
+  private spend(turn: Turn, tokens: Tokens | undefined): void {
+    const [count, cost] = [(tokens?.input ?? 0) + (tokens?.output ?? 0), tokens?.cost?.amount ?? 0];
+    turn.tokens += count;
+    turn.cost += cost;
+    if (this.goal?.armed)
+      this.goal = { ...this.goal, spentTokens: this.goal.spentTokens + count, spentCost: this.goal.spentCost + cost };
+  }
+
   private applyToTurn(event: Logged): void {
     if (event.type === 'turn/started') {
       const number = this.turns.length + 1;
@@ -159,6 +207,8 @@ export class SessionState {
         seq: event.seq,
         startedAt: event.time,
         claimed: false,
+        sources: new Set(),
+        refused: [],
         steps: 0,
         tokens: 0,
         cost: 0,
@@ -193,12 +243,13 @@ export class SessionState {
       case 'call/finished':
         this.owed = true;
         break;
+      case 'usage/added':
       case 'summary/ended':
       case 'step/failed':
-        spend(turn, event.tokens);
+        this.spend(turn, event.tokens);
         break;
       case 'step/replied':
-        spend(turn, event.tokens);
+        this.spend(turn, event.tokens);
         this.draftId = undefined;
         turn.steps++;
         turn.text = (turn.cut ? turn.text : '') + event.text;
@@ -223,20 +274,28 @@ export class SessionState {
         this.call(event.call).approvals.push({ ...event });
         break;
       case 'approval/answered':
-        if (this.pendingApproval?.kind === 'plan' && event.decision === 'allow') this.plan = this.pendingApproval.text;
+        if (this.pendingApproval?.kind === 'plan' && event.decision === 'allow') {
+          this.plan = this.pendingApproval.text;
+          expected(this.turn, 'a turn').plan = this.plan;
+        }
         expected(this.pendingApproval, event.approvalId).answer = event;
         break;
       case 'call/started':
         this.call(event.call).started = event;
         break;
       case 'call/finished':
+        if (event.code === 'NEEDS_APPROVAL') this.turn?.refused.push(this.call(event.call).title);
         this.call(event.call).result = event;
         this.see(event.seen);
         if (event.jobRead)
           expected(this.jobs.get(event.jobRead.jobId), event.jobRead.jobId).offset = event.jobRead.offset;
         // Results reach the model together, in the order of its calls.
         if (this.calls.every((call) => call.result)) {
-          for (const call of this.calls) this.surface.answer(call.id, call.result?.text ?? '');
+          for (const { own, id, result } of this.calls) {
+            if (own) this.surface.note('child', result?.text ?? '');
+            else this.surface.answer(id, result?.text ?? '');
+          }
+          if (this.calls.some(({ result }) => result?.final)) this.owed = false;
         }
         break;
     }
@@ -277,12 +336,6 @@ export class SessionState {
     const call = this.calls.find((candidate) => candidate.itemId === itemId && !candidate.result);
     return expected(call, itemId);
   }
-}
-
-function spend(turn: Turn, tokens: Tokens | undefined): void {
-  if (!tokens) return;
-  turn.tokens += tokens.input + tokens.output;
-  turn.cost += tokens.cost?.amount ?? 0;
 }
 
 export function expected<T>(value: T | undefined, name: string): T {

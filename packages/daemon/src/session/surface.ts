@@ -1,4 +1,4 @@
-import type { EventOf, Image, Logged, Selection, ToolSpec } from './events.ts';
+import { type EventOf, type Image, isPrincipal, type Logged, type Selection, type ToolSpec } from './events.ts';
 import type { QueuedInput } from './inbox.ts';
 import { estimateTokens, Meter } from './meter.ts';
 
@@ -70,6 +70,13 @@ export class Surface {
         // Services refuse an assistant message that holds nothing.
         if (event.text.trim() || event.calls.length > 0) this.push({ ...event, role: 'assistant' });
         break;
+      case 'planner/answered': {
+        const lead = event.approved
+          ? 'The user approved this plan, made by a planning agent. Carry it out now.'
+          : 'A planning agent answered that:';
+        this.note('planner', `${lead}\n\n${event.text}`);
+        break;
+      }
       case 'turn/started':
         this.turn++;
         break;
@@ -80,8 +87,8 @@ export class Surface {
   }
 
   deliver({ source, text, attachments = [] }: QueuedInput): void {
-    if (source === 'human') {
-      this.push({ role: 'user', source, text });
+    if (isPrincipal(source)) {
+      this.push({ role: 'user', source: 'human', text });
       this.request = text;
     } else this.note(source, text);
     for (const { text, image } of attachments) this.note('attachment', text, { image });
@@ -129,7 +136,7 @@ export class Surface {
     this.meter.restart(messages.reduce((sum, { size }) => sum + size, this.prefix?.size ?? 0));
   }
 
-  private note(source: string, text: string, rest: { marks?: Record<string, string>; image?: Image } = {}): void {
+  note(source: string, text: string, rest: { marks?: Record<string, string>; image?: Image } = {}): void {
     this.push({ role: 'user', source, text: tagged(source, text), ...rest });
     for (const [key, version] of Object.entries(rest.marks ?? {})) this.told.set(key, version);
   }

@@ -17,13 +17,18 @@ export class Blobs {
         this.added += bytes.length;
         if (!this.has(digest))
           db.sql('INSERT INTO blobs VALUES (?, ?)').run(digest, deflateRawSync(bytes, { level: 1 }));
-        this.refer(sessionId, turn, digest);
       }
+      this.refer(
+        sessionId,
+        turn,
+        contents.map(([digest]) => digest),
+      );
     });
   }
 
-  refer(sessionId: string, turn: number, digest: string): void {
-    this.db.sql(`INSERT OR IGNORE INTO blob_refs VALUES (${KEY}, ?, ?, ?)`).run(sessionId, turn, digest, Date.now());
+  refer(sessionId: string, turn: number, digests: string[]): void {
+    const insert = this.db.sql(`INSERT OR IGNORE INTO blob_refs SELECT ${KEY}, ?, value, ? FROM json_each(?)`);
+    insert.run(sessionId, turn, Date.now(), JSON.stringify(digests));
   }
 
   has(digest: string): boolean {

@@ -31,8 +31,22 @@ export class ViewIndex {
     return this.db.sql('SELECT 1 FROM sessions WHERE id = ?').get(sessionId) !== undefined;
   }
 
+  /** A fork keeps its worktree for good, and a child only while it works. */
   worksIn(worktree: string): boolean {
-    return this.db.sql("SELECT 1 FROM sessions WHERE state ->> 'worktree' = ?").get(worktree) !== undefined;
+    return (
+      this.db
+        .sql(
+          "SELECT 1 FROM sessions WHERE state ->> 'worktree' = ? AND (status != 'idle' OR state ->> 'relation' = 'fork')",
+        )
+        .get(worktree) !== undefined
+    );
+  }
+
+  childrenOf(sessionId: string): string[] {
+    return this.db
+      .sql<string>("SELECT id FROM sessions WHERE state ->> 'parentId' = ? AND state ->> 'relation' = 'child'")
+      .pluck()
+      .all(sessionId);
   }
 
   head(sessionId: string): { seq: number; state: State } {
@@ -119,7 +133,9 @@ export class ViewIndex {
   /** The conversation's finished items from an order on. */
   closedIdsFrom(sessionId: string, order: number): string[] {
     return this.db
-      .sql<string>(`SELECT id FROM items WHERE session = ${KEY} AND ord >= ? AND NOT open AND id NOT GLOB 'job-*'`)
+      .sql<string>(
+        `SELECT id FROM items WHERE session = ${KEY} AND ord >= ? AND NOT open AND id NOT GLOB 'job-*' AND id NOT GLOB 'child-*'`,
+      )
       .pluck()
       .all(sessionId, order);
   }

@@ -170,6 +170,6 @@ function backgrounded(job: JobState, args: Args, { jobs, maxBytes }: CallScope):
   const { text, offset } = jobs.report(job, maxBytes - NOTE_BYTES);
   return {
     text: `${text}\n[It is slow, so it carries on in the background as ${jobId}. ${advice}]`,
-    jobRead: { jobId, offset, live: false },
+    jobRead: { jobId, offset },
   };
 }

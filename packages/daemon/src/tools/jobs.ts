@@ -9,7 +9,7 @@ const LONGEST_WAIT_MS = 600_000;
 function collected(job: JobState, { jobs, maxBytes }: CallScope): ToolResult {
   const { text, offset } = jobs.report(job, maxBytes - NOTE_BYTES);
   if (job.end) jobs.collect(job.jobId);
-  return { text, exitCode: job.end?.exitCode, jobRead: { jobId: job.jobId, offset, live: !job.end } };
+  return { text, exitCode: job.end?.exitCode, jobRead: { jobId: job.jobId, offset }, polling: !job.end };
 }
 
 export const jobOutput = tool({

@@ -50,6 +50,8 @@ export const memory = tool({
   access: ({ action }) => (action === 'search' ? undefined : { kind: 'change' }),
 
   run(args, scope) {
+    if (args.action !== 'search' && scope.session.state.settings.relation === 'child')
+      throw new ToolError('DENIED', 'A child cannot change memory. Put the fact in your answer.');
     if (args.action !== 'search')
       return { text: args.action === 'save' ? save(args, scope) : forget(args.name, scope) };
     const query = args.text ?? args.name;

@@ -2,6 +2,8 @@ import * as z from 'zod';
 import { type CallScope, ToolError, type ToolResult, tool } from '../loop/interfaces.ts';
 
 function leave(_: unknown, { session, call }: CallScope): ToolResult {
+  if (session.state.settings.planner)
+    return { text: 'The user approved the plan. Another agent carries it out.', final: true };
   session.append({ type: 'session/configured', settings: { mode: 'build' } });
   const feedback = call.approvals[0]?.answer?.feedback;
   return { text: `The user approved the plan. Carry it out now.${feedback ? ` They added: ${feedback}` : ''}` };
@@ -18,6 +20,9 @@ export const exitPlanMode = tool({
   describe: () => ({ title: 'Review the plan' }),
 
   question({ plan }, { session, call }) {
+    const { relation, planner } = session.state.settings;
+    if (relation === 'child' && !planner)
+      throw new ToolError('NOT_IN_PLAN_MODE', 'Only your parent submits a plan. Just give your answer.');
     if (session.state.stepMode !== 'plan')
       throw new ToolError('NOT_IN_PLAN_MODE', 'This is not plan mode. Just do the work.');
     return { kind: 'plan', title: call.title, text: plan };

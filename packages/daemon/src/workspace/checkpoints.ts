@@ -66,9 +66,10 @@ export async function rewindSession(
     session.state.unfinishedCalls.some(
       ({ started, effect }) => started && (effect === 'write' || effect === 'execute'),
     );
-  const busy = agent.betweenTurns
-    ? workspace.agents.find((other) => rootOf(other) === rootOf(agent) && writing(other))
-    : agent;
+  const busy =
+    agent.betweenTurns && !agent.held
+      ? workspace.agents.find((other) => rootOf(other) === rootOf(agent) && writing(other))
+      : agent;
   if (busy && !request.dryRun) {
     const { id } = busy.session;
     throw new TetherError('SESSION_BUSY', `Session ${id} is at work. Wait for it, or: tether cancel --session ${id}`);

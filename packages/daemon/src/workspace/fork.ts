@@ -41,6 +41,8 @@ export async function fork(
   const place = copy && { worktree: copy, cwd: join(copy, relative(rootOf(parent), state.settings.cwd)) };
   const agent = workspace.open(id, {
     ...state.settings,
+    unattended: undefined,
+    planner: undefined,
     title: view.state.title,
     ...place,
     parentId: sessionId,

@@ -65,6 +65,7 @@ function markdown(item: Item & Whole): string[] {
       ];
     case 'approval':
       return [`#### Approval (${item.status})`, ...fenced(item.text ?? item.title), ...fenced(item.feedback)];
+    case 'child':
     case 'job':
       return [`#### ${item.id} (${item.status})`, ...fenced(item.title)];
     case 'notice':

@@ -26,6 +26,7 @@ import { prepareSwitch } from './model-switch.ts';
 export type Environments = Record<string, Env>;
 
 const KEPT_ENVIRONMENTS = 1000;
+const FIXED_FOR_CHILDREN = ['mode', 'autoApprove', 'sandbox', 'addDirs'];
 
 export function newSessionId(): string {
   return randomBytes(6).toString('hex');
@@ -106,6 +107,8 @@ export class Workspace implements Host {
     const changes = Object.entries(this.checked(settings, rootOf(agent))).filter(
       ([key, value]) => !isDeepStrictEqual(session.state.settings[key as keyof Settings], value),
     );
+    if (session.state.settings.relation === 'child' && changes.some(([key]) => FIXED_FOR_CHILDREN.includes(key)))
+      throw new TetherError('INVALID_PARAMS', "A child's permissions are fixed when it starts. Start another.");
     if (changes.length > 0)
       session.append({ type: 'session/configured', settings: Object.fromEntries(changes) }, { durable: true });
   }
@@ -123,8 +126,10 @@ export class Workspace implements Host {
   }
 
   async delete(id: string): Promise<void> {
-    this.home.index.head(id);
+    const { parentId = '' } = this.home.index.head(id).state;
     const agent = this.ifLoaded(id);
+    await agent?.cancel();
+    for (const childId of this.home.index.childrenOf(id)) await this.delete(childId);
     // Input may start another turn while this one stops.
     while (agent && (agent.running || agent.jobs.running.length > 0 || agent.hasChore))
       await halt(agent, { outcome: 'cancelled' });
@@ -133,6 +138,8 @@ export class Workspace implements Host {
     this.environments.delete(id);
     rmSync(join(sessionsDir(this.places), id), { recursive: true, force: true });
     agent?.session.poke();
+    this.home.audience.deleted(id);
+    this.ifLoaded(parentId)?.drive();
   }
 
   async stop(): Promise<Result<'daemon/stop'>> {

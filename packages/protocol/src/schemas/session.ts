@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { Count, Empty, InSession, method, openEnum, PageSize } from './common.ts';
 import { Settings } from './settings.ts';
-import { Delta, OUTCOMES, SessionEvent, SessionSummary, Snapshot, UserAnswer } from './view.ts';
+import { Delta, GoalTerms, OUTCOMES, SessionEvent, SessionSummary, Snapshot, UserAnswer } from './view.ts';
 
 const Line = z.int().min(1).optional();
 const Attachment = z.discriminatedUnion('type', [
@@ -46,6 +46,7 @@ export const sessionMethods = {
   'session/prompt': method('Queues input for the next turn. Answers once it is on disk.', Input, Accepted),
   'session/steer': method('Queues input for the next step, and wakes an idle session.', Input, Accepted),
   'session/inject': method('Queues input for the next step, and wakes nothing.', Input, Accepted),
+  'session/goal': method('Sets a goal, and steers with its objective.', InSession.extend(GoalTerms.shape), Accepted),
   'session/dequeue': method('Withdraws input that is still queued.', InSession.extend(Accepted.shape), Empty),
   'session/cancel': method(
     'Stops the turn, and answers once it has stopped. Queued prompts stay, but wait.',

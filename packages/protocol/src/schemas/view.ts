@@ -5,7 +5,7 @@ import { AutoApprove, Mode, SandboxMode } from './settings.ts';
 export const OUTCOMES = ['completed', 'cancelled', 'interrupted', 'limit', 'blocked', 'error'] as const;
 export type Outcome = (typeof OUTCOMES)[number];
 export const DELIVERIES = ['prompt', 'steer', 'inject'] as const;
-export const SOURCES = ['human', 'job', 'child', 'goal', 'hook', 'rewind'] as const;
+export const SOURCES = ['human', 'job', 'child', 'goal', 'hook', 'rewind', 'parent'] as const;
 export const EFFECTS = ['read', 'write', 'execute', 'control'] as const;
 export const CALL_ENDINGS = ['completed', 'failed', 'denied', 'cancelled'] as const;
 export const JOB_ENDINGS = ['completed', 'killed', 'failed'] as const;
@@ -91,6 +91,7 @@ const ApprovalItem = Base.extend({
   feedback: z.string().optional(),
   questions: z.array(UserQuestion).optional(),
   answers: z.array(UserAnswer).optional(),
+  from: z.string().optional().describe('The child session that asks, if it is not this one.'),
 }).describe('A decision for a person. Its `id` is the `approvalId`, and `text` is the command or plan.');
 
 const JobItem = Base.extend({
@@ -101,6 +102,13 @@ const JobItem = Base.extend({
   endedAt: Time.optional(),
   exitCode: z.int().optional(),
 }).describe('A background command. Its `id` is the `jobId`.');
+
+const ChildItem = Base.extend({
+  kind: z.literal('child'),
+  status: openEnum(['queued', 'running', ...OUTCOMES]),
+  title: z.string().describe('Its name.'),
+  sessionId: z.string(),
+}).describe('A child session, which can be opened, steered and cancelled like any.');
 
 const NoticeItem = Base.extend({
   kind: z.literal('notice'),
@@ -115,6 +123,7 @@ export const KnownItem = z.discriminatedUnion('kind', [
   ToolItem,
   ApprovalItem,
   JobItem,
+  ChildItem,
   NoticeItem,
 ]);
 export type Item = z.infer<typeof KnownItem>;
@@ -134,6 +143,32 @@ export const Usage = z.object({
   cost: z.record(z.string(), z.number()).describe('By currency. Requests with no known price add nothing.'),
 });
 export type Usage = z.infer<typeof Usage>;
+
+export const Todo = z.object({ content: z.string(), status: openEnum(['pending', 'in_progress', 'completed']) });
+export type Todo = z.infer<typeof Todo>;
+
+export const GoalTerms = z.object({
+  objective: z.string().regex(/\S/, 'must not be blank'),
+  verify: z.string().min(1).optional().describe('A command that must pass before the goal counts as complete.'),
+  maxRounds: z.int().min(1).optional().describe('20 unless given.'),
+  maxTokens: z.int().min(1).optional(),
+  maxCost: z.number().positive().optional().describe("In the currency of the model's price."),
+  maxMinutes: z.number().positive().optional(),
+});
+
+export const Goal = GoalTerms.required({ maxRounds: true }).extend({
+  revision: Count,
+  phase: openEnum(['active', 'paused', 'blocked', 'complete']),
+  armed: z.boolean().describe('Whether a round starts when the session comes to rest.'),
+  roundsStarted: Count,
+  setBy: openEnum(['human', 'model']),
+  reason: z.string().optional(),
+  limit: z.boolean().optional().describe('It is blocked because a budget ran out.'),
+  spentTokens: Count,
+  spentCost: z.number(),
+  spentMs: z.number(),
+});
+export type Goal = z.infer<typeof Goal>;
 
 const StateFields = z.object({
   status: openEnum(['idle', 'running', 'waiting', 'interrupted']),
@@ -155,7 +190,9 @@ const StateFields = z.object({
   outcome: openEnum(OUTCOMES).optional().describe('How the latest turn ended.'),
   activity: z.string().optional().describe('What the session is doing or waiting for.'),
   retry: z.object({ attempt: Count, at: Time, reason: z.string() }).optional(),
-  usage: Usage,
+  todos: z.array(Todo).optional(),
+  goal: Goal.optional(),
+  usage: Usage.describe("Includes its children's."),
   contextTokens: Count.optional().describe('The size of the latest request and its reply.'),
   contextWindow: Count.optional(),
 });
