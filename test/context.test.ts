@@ -118,7 +118,7 @@ describe('skills', () => {
 
     expect((await session.call('command/list')).commands.map(({ name }) => name)).toContain('deploy');
     await w.tether('run', '--continue', '/deploy $& to staging');
-    expect(from(w, 'attachment')[0]).toContain('Deploy $& to staging now.');
+    expect(from(w, 'skill')[0]).toContain('Deploy $& to staging now.');
   });
 
   test('/init asks for an AGENTS.md', async () => {
@@ -165,6 +165,15 @@ test("an outside change to a file that was read is one line, once, and the agent
 });
 
 describe('attachments', () => {
+  test('an image that the service refuses does not strand the session', async () => {
+    const w = await world({ files: { 'a.png': PNG }, env: { TETHER_MODEL: 'deepseek-flash' } });
+    const session = await w.session();
+    w.model.otherwise = ({ prompt }) =>
+      prompt.includes('image_url') ? { status: 400, body: { error: { message: 'Bad input' } } } : 'done';
+    expect((await session.wait({ inputId: await session.prompt('See @a.png') })).text).toBe('done');
+    expect(session.items('notice')[0].text).toContain('Images were left out');
+  });
+
   test('mentions attach files and ranges, count as a read, and leave other words alone', async () => {
     const w = await world({
       files: { 'src/a.js': 'one\r\ntwo\r\nthree\r\n', 'my notes.txt': '</tether>笔记', types: '' },

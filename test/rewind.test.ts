@@ -359,3 +359,40 @@ describe('gaps', () => {
     expect(existsSync(join(w.places.stateDir, 'mirrors'))).toBe(false);
   });
 });
+
+test("a file that a command moved in from an ignored folder is the user's, whatever else it deleted", async () => {
+  const w = await world({ files: { '.gitignore': 'drafts/\n', 'drafts/only-copy': 'mine', junk: 'junk', old: 'a\n' } });
+  const session = await w.session();
+  await session.turn(bash('sleep 0.1; touch first'));
+  await session.turn(bash('mv drafts/only-copy .; rm junk; mv old renamed; echo b >> renamed'));
+  expect((await rewind(session, { turn: 2 })).uncertain).toEqual([w.path('only-copy')]);
+  expect([w.read('only-copy'), w.read('junk'), w.read('old'), w.has('renamed')]).toEqual([
+    'mine',
+    'junk',
+    'a\n',
+    false,
+  ]);
+});
+
+test('an undo that met a conflict can be tried again', async () => {
+  const w = await world({ files: { f: 'old\n' } });
+  const session = await w.session();
+  await session.turn(read('f'), edit('f', 'old', 'new'));
+  await rewind(session);
+  w.write('f', 'mine\n');
+  expect((await rewind(session, { undo: true })).conflicts).toHaveLength(1);
+  w.write('f', 'old\n');
+  await rewind(session, { undo: true });
+  expect(w.read('f')).toBe('new\n');
+});
+
+test('the note of a code rewind outlasts a later rewind of the conversation', async () => {
+  const w = await world();
+  const session = await w.session();
+  await session.turn(write('f', 'x'));
+  await rewind(session, { code: true });
+  await session.turn();
+  await rewind(session, { turn: 2, conversation: true });
+  await session.turn();
+  expect(w.model.last.prompt).toContain('The user undid earlier changes, in: f.');
+});

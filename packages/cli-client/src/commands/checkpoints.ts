@@ -1,6 +1,6 @@
 import { resolve } from 'node:path';
 import { createInterface } from 'node:readline/promises';
-import { describeRewind } from '@tether/protocol';
+import { describeRewind, type Result } from '@tether/protocol';
 import type { Command } from 'commander';
 import type { Context } from '../context.ts';
 import { EXIT, UsageError } from '../exit.ts';
@@ -15,9 +15,12 @@ interface Flags {
 }
 type RewindFlags = Flags & Partial<Record<'code' | 'conversation' | 'uncertain' | 'undo' | 'dryRun' | 'yes', boolean>>;
 
+type Outcome = Result<'checkpoint/rewind'>;
+
 async function confirmed(): Promise<boolean> {
   if (!process.stdin.isTTY) throw new UsageError('Nothing was changed. Add --yes to do it.');
   const lines = createInterface({ input: process.stdin, output: process.stderr });
+  lines.on('SIGINT', () => process.exit(EXIT.cancelled));
   const reply = await lines.question('Go ahead? [y/N] ').catch(() => '');
   lines.close();
   return /^y(es)?$/i.test(reply.trim());
@@ -71,16 +74,24 @@ export function addCheckpointCommands(program: Command, context: Context): void 
         return stdout.line((await client.request('session/command', { sessionId, line: '/rewind' })).text ?? '');
       }
       const params = { sessionId, ...flags, paths: absolute(paths) };
-      const attempt = async (dryRun: boolean): Promise<boolean> => {
-        const outcome = await client.request('checkpoint/rewind', { ...params, dryRun });
+      const ask = (dryRun: boolean): Promise<Outcome> => client.request('checkpoint/rewind', { ...params, dryRun });
+      const show = (outcome: Outcome): boolean => {
         if (json) stdout.json(outcome);
         else stdout.line(describeRewind(outcome, client.places.workspace, flags.undo));
         if (!json && outcome.applied && outcome.prompt) stdout.line(`The prompt was:\n${outcome.prompt}`);
+        const acts = outcome.files.length > 0 || outcome.conversation;
+        if (!acts && paths.length > 0 && outcome.conflicts.length + outcome.uncertain.length === 0)
+          throw new UsageError('Those turns changed none of these paths. `tether diff` shows what they did change.');
         process.exitCode = outcome.conflicts.length > 0 ? EXIT.stopped : EXIT.ok;
-        return outcome.files.length > 0 || outcome.conversation;
+        return acts;
       };
-      if (flags.dryRun || yes || flags.undo) await attempt(flags.dryRun === true);
-      else if ((await attempt(true)) && (await confirmed())) await attempt(false);
+      if (flags.dryRun || yes || flags.undo) return void show(await ask(flags.dryRun === true));
+      // Files may change while the question stands, and only what was shown is agreed to.
+      for (let preview = await ask(true); show(preview) && (await confirmed()); ) {
+        const shown = JSON.stringify(preview);
+        preview = await ask(true);
+        if (JSON.stringify(preview) === shown) return void show(await ask(false));
+      }
     });
 
   program
@@ -99,6 +110,7 @@ export function addCheckpointCommands(program: Command, context: Context): void 
       });
       if (json) return stdout.json(made);
       stdout.line(made.sessionId);
+      if (made.conflicts) stderr.line(`These still hold later changes: ${made.conflicts.join(', ')}`, 'yellow');
       stderr.line(
         `${made.worktree ? `Its files are in ${made.worktree}\n` : ''}Go on with: tether run --session ${made.sessionId} "…"`,
       );

@@ -1,10 +1,16 @@
 import { diff3Merge } from 'node-diff3';
 import { type Content, LINK } from './versions.ts';
 
-/** The comparison is quadratic at worst. Beyond this many lines between the first and last difference, it is a conflict. */
-const MAX_LINES = 5000;
+/** The comparison pairs each line with each equal one. Beyond this many pairs, it is a conflict. */
+const MAX_PAIRS = 25_000_000;
 
 export const CONFLICT = Symbol('conflict');
+
+function pairs(lines: string[]): number {
+  const counts = new Map<string, number>();
+  for (const line of lines) counts.set(line, (counts.get(line) ?? 0) + 1);
+  return [...counts.values()].reduce((sum, count) => sum + count ** 2, 0);
+}
 
 /** Latin-1 keeps every byte as it is. */
 function mergedBytes(...versions: [ours: Buffer, base: Buffer, theirs: Buffer]): Buffer | undefined {
@@ -20,7 +26,7 @@ function mergedBytes(...versions: [ours: Buffer, base: Buffer, theirs: Buffer]):
   while (start < shortest && agree(start)) start++;
   while (start + end < shortest && agree(-1 - end)) end++;
   const middle = (lines: string[]): string[] => lines.slice(start, lines.length - end);
-  if ([ours, base, theirs].some((lines) => middle(lines).length > MAX_LINES)) return undefined;
+  if ([ours, base, theirs].some((lines) => pairs(middle(lines)) > MAX_PAIRS)) return undefined;
   const regions = diff3Merge(middle(ours), middle(base), middle(theirs));
   if (regions.some(({ conflict }) => conflict)) return undefined;
   const lines = [base.slice(0, start), ...regions.map(({ ok }) => ok ?? []), base.slice(base.length - end)];

@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
 import { accessSync, constants, existsSync, mkdirSync, readFileSync, rmSync, type Stats, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
+import { text } from 'node:stream/consumers';
 import { setImmediate as nextLoopTurn } from 'node:timers/promises';
 import { errnoOf } from '@tether/protocol';
 import { isInside, realPath } from '../files/paths.ts';
@@ -164,6 +165,12 @@ export class Mirror {
 
   names(): Promise<string[]> {
     return runGit(this.git('ls-files', '-z'));
+  }
+
+  /** The inodes of the files as last known. Git keeps their low 32 bits. */
+  async inodes(): Promise<Set<number>> {
+    const listing = await text(streamGit(this.git('ls-files', '--debug')));
+    return new Set([...listing.matchAll(/\tino: (\d+)$/gm)].map(([, inode]) => Number(inode)));
   }
 
   /** Drops the contents that files no longer have. */

@@ -4,11 +4,13 @@ import { repairWrite } from '../files/safe-write.ts';
 import { rootOf, spoolOf } from '../jobs/storage.ts';
 import type { Scope } from '../loop/interfaces.ts';
 import { resolverFor } from '../loop/toolbox.ts';
+import type { Rewind } from '../session/checkpoints.ts';
 import type { Change, EventOf } from '../session/events.ts';
 import type { SessionHome } from '../session/session.ts';
 import { KEPT_TURNS, type Turn } from '../session/state.ts';
 import { netChanges, statusOf } from './diff.ts';
 import { type Move, type Plan, planMoves, pruneFolders, put } from './restore.ts';
+import { trackerFor } from './tracker.ts';
 import { contentAt, holdsKey, LINK, load, store, versionOf } from './versions.ts';
 
 type Request = Omit<Params<'checkpoint/rewind'>, 'sessionId'>;
@@ -138,6 +140,7 @@ export function finishRewind(scope: Scope): string | undefined {
     // Anything else is what someone has saved since a crash. A link is replaced in two steps.
     const expected =
       [from?.digest, to?.digest].includes(now?.digest) || (!now && [from?.mode, to?.mode].includes(LINK));
+    if (expected) trackerFor(host, rootOf(scope)).noteWrite(path, now?.digest, to?.digest);
     if (expected) put(path, load(home, to, path), journal);
     if (expected && !to) pruneFolders(path, rootOf(scope), since);
   };
@@ -153,15 +156,28 @@ export function finishRewind(scope: Scope): string | undefined {
     failure = messageOf(error);
     for (const { path, before, after } of begun.changes.slice(0, done).reverse()) move(path, after, before);
   }
-  if (!failure && begun.conversation === undefined && begun.changes.length > 0) {
-    const names = begun.changes.slice(0, NAMED).map(({ path }) => displayPath(path, state.settings.cwd));
-    const what =
-      begun.undoes === undefined ? `undid the changes of turn ${begun.turn} and later` : 'took back their last rewind';
-    const text = `The user ${what}, in: ${names.join(', ')}${begun.changes.length > NAMED ? ' and more' : ''}. Read before you edit.`;
-    const requestId = `rewind ${begun.seq}`;
-    if (!state.inbox.byRequestId.has(requestId))
-      session.append({ type: 'input/queued', delivery: 'inject', source: 'rewind', text, requestId });
-  }
+  if (!failure) tellModel(begun, scope);
   session.append({ type: 'rewind/ended', failure }, { durable: true });
   return failure;
+}
+
+/** The model is told of files that differ from what its conversation says, and again if a rewind took that note away. */
+function tellModel({ seq, turn, conversation, undoes, changes }: Rewind, { session }: Scope): void {
+  const { checkpoints, inbox, settings } = session.state;
+  const toldIn = (rewind?: number): number =>
+    inbox.deliveredIn.get(inbox.byRequestId.get(`rewind ${rewind}`) ?? '') ?? 0;
+  const untold =
+    conversation === undefined
+      ? changes
+      : checkpoints.changes.filter(
+          (change) => !undoes && change.turn < conversation && toldIn(change.undoneBy) >= conversation,
+        );
+  const names = [...new Set(untold.map(({ path }) => displayPath(path, settings.cwd)))];
+  const requestId = `rewind ${seq}`;
+  if (names.length === 0 || inbox.byRequestId.has(requestId)) return;
+  const what = undoes
+    ? 'took back their last rewind'
+    : `undid ${conversation ? 'earlier changes' : `the changes of turn ${turn} and later`}`;
+  const text = `The user ${what}, in: ${names.slice(0, NAMED).join(', ')}${names.length > NAMED ? ' and more' : ''}. Read before you edit.`;
+  session.append({ type: 'input/queued', delivery: 'inject', source: 'rewind', text, requestId });
 }

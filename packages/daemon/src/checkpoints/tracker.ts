@@ -124,7 +124,7 @@ export class Tracker {
       ...scan.nested.map((name) => `${name} (a nested repository)`),
     ];
     const crowded = writers.length > 1 || writers.some(({ doubtful }) => doubtful);
-    const found: (Change & Pick<Difference, 'forced'> & { old: boolean })[] = [];
+    const found: (Change & Pick<Difference, 'forced'> & { oldInode?: number })[] = [];
     let uncovering = false;
     let bytes = 0;
     // What was there before matters most, if not all can be kept.
@@ -150,14 +150,23 @@ export class Tracker {
       }
       for (const { scope, turn } of writers) store(scope.session.home, scope.session.id, turn, contents);
       const old = stats !== undefined && stats.birthtimeMs > 0 && stats.birthtimeMs < this.lastTime - 50;
-      found.push({ path, before, after, uncertain: crowded || byTool !== undefined || undefined, forced, old });
+      found.push({
+        path,
+        before,
+        after,
+        uncertain: crowded || byTool !== undefined || undefined,
+        forced,
+        oldInode: old ? stats.ino % 2 ** 32 : undefined,
+      });
     }
 
     // A file that is new to the mirror may only have been ignored until now, and deleting it would lose the user's work.
     const deleted = new Set(found.flatMap(({ before, after }) => (after ? [] : before?.digest)));
-    const changes = found.map(({ forced, old, ...change }): Change => {
-      const moved = deleted.has(change.after?.digest);
-      const surfaced = !change.before && !moved && (uncovering || forced || (old && deleted.size === 0));
+    const arrived = deleted.size > 0 && found.some(({ before, oldInode }) => !before && oldInode !== undefined);
+    const known: Set<number | undefined> = arrived ? await mirror.inodes() : new Set();
+    const changes = found.map(({ forced, oldInode, ...change }): Change => {
+      const moved = oldInode === undefined ? deleted.has(change.after?.digest) : known.has(oldInode);
+      const surfaced = !change.before && !moved && (uncovering || forced || oldInode !== undefined);
       return surfaced ? { ...change, uncertain: true } : change;
     });
     return [changes, gaps.length > NAMED_GAPS ? [...gaps.slice(0, NAMED_GAPS), 'and more'] : gaps];

@@ -39,7 +39,7 @@ export function skillCommand(skill: Skill): SlashCommand {
     hint,
     description,
     run: (args, { say }) => ({
-      inputId: say('steer', `/${name} ${args}`.trim(), [{ name, text: skillText(skill, args) }]),
+      inputId: say('steer', `/${name} ${args}`.trim(), [{ name, text: skillText(skill, args), skill: true }]),
     }),
   };
 }

@@ -106,14 +106,14 @@ export class Scales {
   }
 
   private isStanding(message: Message): boolean {
-    const marks = message.role === 'user' && message.source !== 'changes' && message.marks;
+    const marks = message.role === 'user' && !['changes', 'memory'].includes(message.source) && message.marks;
     return Object.entries(marks || {}).some(([key, version]) => this.surface.told.get(key) === version);
   }
 
-  /** What a person said in the latest turn in which one spoke: the first and the last always, the rest as room allows. */
+  /** What a person said in the latest turn in which one spoke, skills too: the first and the last always, the rest as room allows. */
   private pins(): number[] {
     const human = this.messages.flatMap((message, index) =>
-      message.role === 'user' && message.source === 'human' ? index : [],
+      message.role === 'user' && ['human', 'skill'].includes(message.source) ? index : [],
     );
     const turn = this.messages[human.at(-1) ?? -1]?.turn;
     const [first, ...steers] = human.filter((index) => this.messages[index]?.turn === turn);

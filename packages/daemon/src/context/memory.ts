@@ -2,6 +2,7 @@ import { join } from 'node:path';
 import { KiB, messageOf } from '@tether/protocol';
 import { readTextFile } from '../config/text-file.ts';
 import { namesIn } from '../files/paths.ts';
+import { windowShare } from '../loop/call-scope.ts';
 import type { ContextSource, Scope } from '../loop/interfaces.ts';
 import { head } from '../session/text.ts';
 import { bestMatches } from '../store/full-text.ts';
@@ -53,10 +54,12 @@ export function describeFact({ name, scope, text }: Fact): string {
 
 export const recalledMemory: ContextSource = {
   name: 'memory',
-  read: perTurn((scope) =>
-    matchingFacts(scope, scope.session.state.surface.request ?? '', RECALLED).map((fact) => ({
-      key: fact.path,
-      text: `Remembered earlier, and possibly out of date: ${describeFact(fact)}`,
-    })),
-  ),
+  read: perTurn((scope) => {
+    let room = windowShare(scope);
+    return matchingFacts(scope, scope.session.state.surface.request ?? '', RECALLED).flatMap((fact) => {
+      const text = `Remembered earlier, and possibly out of date: ${describeFact(fact)}`;
+      room -= Buffer.byteLength(text);
+      return room < 0 ? [] : { key: fact.path, text };
+    });
+  }),
 };

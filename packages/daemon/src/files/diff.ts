@@ -35,8 +35,14 @@ export function unifiedDiff(name: string, before: Buffer | undefined, present: B
   const [removed, added] = [from.toString(), to.toString()];
   const wholesale = (): { oldStart: number; oldLines: number; newStart: number; newLines: number; lines: string[] } => {
     const [minus, plus] = [linesWith('-', removed), linesWith('+', added)];
-    if (added && !added.endsWith('\n')) plus.push('\\ No newline at end of file');
-    return { oldStart: 1, oldLines: minus.length, newStart: 1, newLines: plus.length, lines: [...minus, ...plus] };
+    const ending = (text: string): string[] => (text && !text.endsWith('\n') ? ['\\ No newline at end of file'] : []);
+    return {
+      oldStart: 1,
+      oldLines: minus.length,
+      newStart: 1,
+      newLines: plus.length,
+      lines: [...minus, ...ending(removed), ...plus, ...ending(added)],
+    };
   };
   const patch =
     before && present && structuredPatch('', '', removed, added, '', '', { context: CONTEXT, timeout: TIMEOUT_MS });

@@ -15,11 +15,36 @@ export async function askModel(scope: Scope, signal: AbortSignal, overflowed = f
   try {
     return await sample(scope, signal);
   } catch (error) {
+    if (error instanceof ModelFailure && error.kind === 'invalid' && dropImages(scope, error))
+      return askModel(scope, signal, overflowed);
     if (!(error instanceof ModelFailure && error.kind === 'overflow')) throw error;
     learnWindow(scope, error);
     if (overflowed) throw error;
     return askModel(scope, signal, true);
   }
+}
+
+/** An image that the service refuses would have every later request refused too. Returns whether there was one. */
+function dropImages({ session }: Scope, { message: failure }: ModelFailure): boolean {
+  const { messages, meter, selection } = session.state.surface;
+  // Those that the model has answered were accepted once, so they go only if the service blames an image.
+  const from = /image/i.test(failure) ? 0 : messages.findLastIndex(({ role }) => role === 'assistant');
+  const edits = messages.flatMap((message, index) =>
+    index >= from && message.role === 'user' && message.image
+      ? { index, text: `${message.text}\nThe service refused this image, so it was left out. Tell the user.` }
+      : [],
+  );
+  if (edits.length === 0 || !selection?.vision) return false;
+  session.append({
+    type: 'context/compacted',
+    reason: 'image refused',
+    before: meter.tokens,
+    from: 0,
+    keep: [],
+    edits,
+    failure,
+  });
+  return true;
 }
 
 /** Appends what each source has to say that the model cannot already see. */

@@ -4,9 +4,10 @@ import type { Endpoint } from './endpoint.ts';
 
 /**
  * `outage`: the service is down or busy. `garbled`: it answered, badly. Both are retried.
- * `renamed-limit`: it wants `max_completion_tokens`. `overflow`: the request does not fit. `refused`: retrying cannot help.
+ * `renamed-limit`: it wants `max_completion_tokens`. `overflow`: the request does not fit.
+ * `invalid`: something in the request is not accepted. `refused`: the key, balance or address is at fault.
  */
-export type FailureKind = 'outage' | 'garbled' | 'renamed-limit' | 'overflow' | 'refused';
+export type FailureKind = 'outage' | 'garbled' | 'renamed-limit' | 'overflow' | 'invalid' | 'refused';
 
 /** Why an attempt failed, in words for the user. */
 export class ModelFailure extends Error {
@@ -69,5 +70,5 @@ export function classify(endpoint: Endpoint, error: unknown, httpStatus?: number
   const rejectsLimit =
     /max_completion_tokens/.test(clues) || (/max_tokens/.test(clues) && /supported|unknown|unrecogni/i.test(clues));
   if (rejectsLimit && 'max_tokens' in endpoint.selection.params) return new ModelFailure('renamed-limit', said);
-  return new ModelFailure('refused', `${said} Check the model's name and settings.`);
+  return new ModelFailure('invalid', `${said} Check the model's name and settings.`);
 }

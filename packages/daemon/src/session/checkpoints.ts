@@ -44,6 +44,14 @@ export class Checkpoints {
       const change = this.changes[index];
       if (change) change.undoneBy = rewind.undoes === undefined ? rewind.seq : undefined;
     }
-    this.undoable = rewind.undoes === undefined ? rewind : undefined;
+    this.undoable = rewind.undoes === undefined ? rewind : this.undoable && this.leftOf(this.undoable);
+  }
+
+  /** What an undo had to leave, for a conflict. It can be tried again. */
+  private leftOf(rewind: Rewind): Rewind | undefined {
+    const settles = rewind.settles.filter((index) => this.changes[index]?.undoneBy === rewind.seq);
+    const paths = new Set(settles.map((index) => this.changes[index]?.path));
+    const changes = rewind.changes.filter(({ path }) => paths.has(path));
+    return changes.length > 0 ? { ...rewind, conversation: undefined, settles, changes } : undefined;
   }
 }

@@ -143,7 +143,14 @@ const Image = z.object({ mimeType: z.string(), data: z.string() });
 export type Image = z.infer<typeof Image>;
 
 /** An attachment as it was when its input was accepted. */
-const Attached = z.object({ name: z.string(), text: z.string(), image: Image.optional(), seen: CallResult.shape.seen });
+const Attached = z.object({
+  name: z.string(),
+  text: z.string(),
+  image: Image.optional(),
+  seen: CallResult.shape.seen,
+  /** It is part of the request, and outlasts compaction like the request's own words. */
+  skill: z.boolean().optional(),
+});
 export type Attached = z.infer<typeof Attached>;
 
 const Input = z.object({
@@ -191,7 +198,7 @@ export const Event = z.discriminatedUnion('type', [
   event('context/added', { source: z.string(), text: z.string(), marks: z.record(z.string(), z.string()).optional() }),
   /** Messages before `from` go, apart from `keep`, and `summary` takes their place. Indexes are of the messages before. */
   event('context/compacted', {
-    reason: z.enum(['threshold', 'overflow', 'manual', 'model switch']),
+    reason: z.enum(['threshold', 'overflow', 'manual', 'model switch', 'image refused']),
     before: z.number(),
     from: z.int(),
     keep: z.array(z.int()),

@@ -110,6 +110,7 @@ export function project(event: Logged, state: SessionState, view: View): Patch {
     case 'summary/ended':
       return { state: { activity: null, usage: added(view.state.usage, event.tokens) } };
     case 'context/compacted': {
+      if (event.reason === 'image refused') return notice('warning', `Images were left out. ${event.failure}`);
       const what =
         event.summary === undefined ? 'Long results were shortened' : 'Older messages were replaced by a summary';
       const how = event.failure ? ` It was made without the model. ${event.failure}` : '';

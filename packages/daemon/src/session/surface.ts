@@ -91,7 +91,7 @@ export class Surface {
       this.push({ role: 'user', source: 'human', text });
       this.request = text;
     } else this.note(source, text);
-    for (const { text, image } of attachments) this.note('attachment', text, { image });
+    for (const { text, image, skill } of attachments) this.note(skill ? 'skill' : 'attachment', text, { image });
   }
 
   answer(callId: string, text: string): void {
@@ -120,7 +120,7 @@ export class Surface {
   private compact({ from, keep, summary, edits }: EventOf<'context/compacted'>): void {
     const edited = this.messages.slice();
     for (const { index, text } of edits) {
-      const message = { ...(edited[index] as Message), text };
+      const message = { ...(edited[index] as Message), text, image: undefined };
       edited[index] = { ...message, size: sizeOf(message) };
     }
     this.replace(keep.map((index) => edited[index] as Message));

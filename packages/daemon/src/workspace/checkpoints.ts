@@ -11,9 +11,11 @@ import { oneLine } from '../session/text.ts';
 import { PAGE_BYTES } from '../store/event-log.ts';
 import type { Workspace } from './workspace.ts';
 
-/** The session, once the snapshots under way have been recorded. */
+/** The session, once what has been written so far, by its background jobs too, has been recorded. */
 async function recorded(workspace: Workspace, sessionId: string): Promise<Agent> {
-  await trackerFor(workspace, rootOf(workspace.agent(sessionId))).whenIdle(() => {});
+  const agent = workspace.agent(sessionId);
+  const tracker = trackerFor(workspace, rootOf(agent));
+  await (agent.betweenTurns && tracker.writers.size > 0 ? tracker.snapshot() : tracker.whenIdle(() => {}));
   return workspace.agent(sessionId);
 }
 

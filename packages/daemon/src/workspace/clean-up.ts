@@ -19,6 +19,12 @@ export function expireCheckpoints({ home, config }: Workspace): void {
   home.blobs.expire(KEPT_TURNS, config.checkpoints.max_mib * MiB);
 }
 
+/** A worktree borrows the user's objects, so any of its own come from a commit or a stash made there. */
+function holdsCommits(worktree: string): boolean {
+  const objects = join(worktree, '.git/objects');
+  return namesIn(objects).some((name) => name !== 'info' && namesIn(join(objects, name)).length > 0);
+}
+
 /** Removes the worktrees that no session works in, and returns those that stay because they hold unmerged work. */
 async function removeWorktrees(workspace: Workspace, ageMs: number): Promise<string[]> {
   const kept: string[] = [];
@@ -26,7 +32,8 @@ async function removeWorktrees(workspace: Workspace, ageMs: number): Promise<str
     // One that is being made has no baseline yet, so it counts as work.
     if (workspace.home.index.worksIn(dir) || statSync(dir).mtimeMs > Date.now() - ageMs) continue;
     const work = await workIn(workspace, dir).catch(() => undefined);
-    if (work && work.differences.length + work.skipped.length === 0) removeWorktree(workspace, dir);
+    if (work && work.differences.length + work.skipped.length === 0 && !holdsCommits(dir))
+      removeWorktree(workspace, dir);
     else kept.push(dir);
   }
   return kept;

@@ -9,15 +9,18 @@ import type { Scope } from '../loop/interfaces.ts';
 import { inheritance, lastWholeTurn } from '../session/inheritance.ts';
 import { newSessionId, type Workspace } from './workspace.ts';
 
-/** Takes the changes of the turns after `turn` out of a fresh copy, as far as they merge. */
-function windBack(parent: Scope, turn: number, copy: string): void {
+/** Takes the changes of the turns after `turn` out of a fresh copy, as far as they merge. Returns the rest. */
+function windBack(parent: Scope, turn: number, copy: string): string[] {
   const { home, state, id } = parent.session;
   const root = rootOf(parent);
   const later = state.checkpoints.changes.filter(
     (change) => change.turn > turn && !change.undoneBy && !change.uncertain && isInside(change.path, root),
   );
-  const { steps } = planMoves(reversals(home, later).map(([path, moves]) => [join(copy, relative(root, path)), moves]));
+  const { steps, conflicts } = planMoves(
+    reversals(home, later).map(([path, moves]) => [join(copy, relative(root, path)), moves]),
+  );
   for (const { path, to } of steps) put(path, to, spoolOf(parent.host.places, id, 'fork'));
+  return conflicts.map(({ path }) => relative(copy, path));
 }
 
 export async function fork(
@@ -35,8 +38,11 @@ export async function fork(
     );
 
   const id = newSessionId();
+  const conflicts: string[] = [];
   const copy = worktree
-    ? await makeWorktree(workspace, rootOf(parent), id, (dir) => windBack(parent, inherited.turn, dir))
+    ? await makeWorktree(workspace, rootOf(parent), id, (dir) =>
+        conflicts.push(...windBack(parent, inherited.turn, dir)),
+      )
     : undefined;
   const place = copy && { worktree: copy, cwd: join(copy, relative(rootOf(parent), state.settings.cwd)) };
   const agent = workspace.open(id, {
@@ -49,5 +55,10 @@ export async function fork(
     relation: 'fork',
   });
   agent.session.append(inherited, { durable: true });
-  return { sessionId: id, turn: inherited.turn, worktree: copy };
+  return {
+    sessionId: id,
+    turn: inherited.turn,
+    worktree: copy,
+    conflicts: conflicts.length > 0 ? conflicts : undefined,
+  };
 }

@@ -33,7 +33,7 @@ export type CacheLedger = z.infer<typeof CacheLedger>;
 
 export const insightMethods = {
   'session/search': method(
-    "Finds text that has all of the query's words, in every session, newest first. No character is syntax.",
+    "Finds text that has all of the query's words, newest session first. No character is syntax.",
     z.object({
       query: z.string().max(4096),
       cursor: z.string().optional(),

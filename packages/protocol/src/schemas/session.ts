@@ -38,9 +38,16 @@ export const sessionMethods = {
     'Makes a session that starts with the conversation as it was at the end of a turn.',
     InSession.extend({
       turn: z.int().min(1).optional().describe('The latest completed one unless given.'),
-      worktree: z.boolean().optional().describe('Work in a private copy of the files as they were then.'),
+      worktree: z
+        .boolean()
+        .optional()
+        .describe('Work in a private copy of the files, less the changes of later turns.'),
     }),
-    InSession.extend({ turn: Count, worktree: z.string().optional() }),
+    InSession.extend({
+      turn: Count,
+      worktree: z.string().optional(),
+      conflicts: z.array(z.string()).optional().describe('Files of the copy that still hold later changes.'),
+    }),
   ),
   'session/delete': method('Cancels a session, ends its jobs and deletes all that it stored.', InSession, Empty),
   'session/prompt': method('Queues input for the next turn. Answers once it is on disk.', Input, Accepted),

@@ -1,0 +1,207 @@
+import { readFileSync } from 'node:fs';
+import { describe, expect, test } from 'vitest';
+import { bash, call, edit, read, together, write } from './support/scripted-model.ts';
+import { expectGrowing, held, sandboxedWorld, world } from './support/testing.ts';
+
+const child = (name, rest = {}) => call('subagent', { name, prompt: `task ${name}`, ...rest });
+const taskOf = ({ messages }) => messages.findLast(({ content }) => /^task /.test(content))?.content.slice(5) ?? 'root';
+const requestsOf = (w, name) => w.model.requests.filter((request) => taskOf(request) === name);
+
+/** Gives each session a script of its own. When that has run out, it waits for its children and then answers. */
+function cast(w, scripts) {
+  w.model.otherwise = (request) => {
+    const name = taskOf(request);
+    const step =
+      scripts[name]?.shift() ??
+      (/Started|Still at work/.test(request.results.at(-1)) ? call('wait_agent') : `${name} done`);
+    return typeof step === 'function' ? step(request) : step;
+  };
+}
+
+async function settle(session) {
+  await session.prompt();
+  return session.wait();
+}
+
+test("a fork child starts empty in a session's first turn, and later has the completed turns only", async () => {
+  const w = await world();
+  const scripts = { root: [{ text: 'early talk', ...child('a', { context: 'fork' }) }] };
+  cast(w, scripts);
+  const session = await w.session();
+  await settle(session);
+  const endOfFirst = requestsOf(w, 'root').at(-1);
+  scripts.root.push({ text: 'late talk', ...child('b', { context: 'fork' }) });
+  await settle(session);
+  expect(requestsOf(w, 'a')[0].prompt).not.toMatch(/early talk|"Go\."/);
+  expectGrowing([endOfFirst, requestsOf(w, 'b')[0]]);
+  expect(requestsOf(w, 'b')[0].prompt).not.toContain('late talk');
+  expect(await session.slash('/agents')).toMatch(/^a .* completed\nb .* completed$/);
+});
+
+test('a read-only child cannot write by tool or command, and no child can widen its permissions', async (context) => {
+  const w = await sandboxedWorld(context);
+  const unconfined = bash('touch c', { escalate: 'unsandboxed' });
+  cast(w, {
+    root: [together(child('reader', { read_only: true }), child('writer'))],
+    reader: [together(write('a', ''), bash('touch b'), unconfined, child('inner', { read_only: false }))],
+    inner: [write('d', '')],
+    writer: [together(unconfined, write('allowed', ''))],
+  });
+  const session = await w.session({ autoApprove: 'sandboxed', sandbox: 'workspace-write' });
+  await settle(session);
+  expect(w.git('status', '--short')).toBe('?? allowed\n');
+  expect(requestsOf(w, 'root').at(-1).prompt).toMatch(/It changed: allowed.*Refused, for want of approval: \$ touch c/);
+  const reader = await w.attach(session.items('child')[0].sessionId);
+  await expect(reader.call('session/configure', { sandbox: 'off' })).rejects.toThrow('fixed');
+});
+
+test("with forwarding on, a child's approval is answered at the root", async () => {
+  const w = await world({ config: { agents: { forward_approvals: true } } });
+  cast(w, { root: [child('a')], a: [write('f', 'x')] });
+  const session = await w.session({ autoApprove: 'none' });
+  await session.prompt();
+  expect(await session.answer('allow')).toMatchObject({ title: 'Write f', from: session.items('child')[0].sessionId });
+  expect([(await session.wait()).outcome, w.read('f')]).toEqual(['completed', 'x']);
+});
+
+test('a named agent brings its role and its tools', async () => {
+  const definition =
+    '\ufeff---\r\nname: Critic\r\ndescription: Finds faults\r\ntools: Read, Grep\r\nmodel: sonnet\r\n---\r\nBe harsh.\r\n';
+  const w = await world({ files: { '.claude/agents/critic.md': definition } });
+  cast(w, { root: [child('a', { agent: 'critic' })], a: [write('f', '')] });
+  await settle(await w.session());
+  expect(requestsOf(w, 'root')[0].prompt).toContain('critic: Finds faults');
+  expect([requestsOf(w, 'a')[0].prompt.includes('Be harsh.'), w.has('f')]).toEqual([true, false]);
+});
+
+test('a message gives a finished child more to do, and an interrupt or a cancel stops a working one', async () => {
+  const w = await world();
+  const scripts = {
+    root: [
+      child('a'),
+      call('wait_agent'),
+      call('send_message', { name: 'a', message: 'More.' }),
+      () => arrived.then(() => call('interrupt_agent', { name: 'a' })),
+    ],
+    a: ['first', () => held(arrive())()],
+    b: [held('never')],
+  };
+  let arrive;
+  const arrived = new Promise((resolve) => {
+    arrive = resolve;
+  });
+  cast(w, scripts);
+  const session = await w.session();
+  await settle(session);
+  expect(requestsOf(w, 'a')[1].messages.at(-1).content).toBe('More.');
+  expect(requestsOf(w, 'root').at(-1).results.at(-1)).toBe('Stopped a.');
+
+  scripts.root.push(child('b'), 'I leave it at work.');
+  await session.wait({ inputId: await session.prompt() });
+  await session.call('session/cancel');
+  await session.wait();
+  expect(session.items('child').map(({ status }) => status)).toEqual(['cancelled', 'cancelled']);
+});
+
+test('after a crash, one resume sets the whole tree going, and a command runs once', async () => {
+  const w = await world();
+  const gate = w.gate();
+  cast(w, { root: [child('a'), 'I leave it at work.'], a: [bash(`echo x >> count; ${gate.shell}`)] });
+  const session = await w.session();
+  await session.wait({ inputId: await session.prompt() });
+  await gate.reached();
+  await w.crash();
+  await gate.open();
+  expect(await w.tether('resume')).toMatchObject({ code: 0, stdout: 'root done\n' });
+  expect([w.read('count'), w.model.last.prompt.match(/a has finished/g).length]).toEqual(['x\n', 1]);
+});
+
+test('eight worktree children work at once and land; a conflict is kept; one rewind undoes all', async (context) => {
+  const text = Array.from({ length: 40 }, (_, n) => `line ${n}.\n`).join('');
+  const w = await sandboxedWorld(context, { files: { shared: text } });
+  const names = [...'01234567'];
+  const everyone = held(read('shared'));
+  let working = 0;
+  const meet = () => {
+    if (++working === 8) everyone.release();
+    return everyone();
+  };
+  cast(w, {
+    root: [together(...[...names, 'clash'].map((name) => child(name, { worktree: true })))],
+    ...Object.fromEntries(
+      names.map((n) => [
+        n,
+        [meet, together(edit('shared', `line ${n * 5}.`, `by ${n}`), bash(`echo ${n} > made-${n}`))],
+      ]),
+    ),
+    clash: [
+      read('shared'),
+      () => landed.then(() => together(edit('shared', 'line 0.', 'by clash'), write('lost', ''))),
+    ],
+  });
+  const session = await w.session({ autoApprove: 'sandboxed', sandbox: 'workspace-write' });
+  const landed = session.until(() =>
+    session.items('tool').some(({ title, status }) => title === 'Merge the changes of 0' && status === 'completed'),
+  );
+  expect((await settle(session)).outcome).toBe('completed');
+  expect(w.read('shared').match(/by \w+/g)).toEqual(names.map((n) => `by ${n}`));
+  expect([names.map((n) => w.read(`made-${n}`).trim()), w.has('lost')]).toEqual([names, false]);
+  const [, patch] = /clash conflict in shared.*?patch in (\S+)\. /.exec(requestsOf(w, 'root').at(-1).prompt);
+  expect(readFileSync(patch, 'utf8')).toContain('+by clash');
+
+  expect((await w.tether('rewind', '--turn', '1', '--yes')).code).toBe(0);
+  expect([w.read('shared'), w.git('status', '--short')]).toEqual([text, '?? shared\n']);
+});
+
+test('a tree of waiting children at the limits finishes, and goes no deeper than two', async () => {
+  const w = await world({ config: { agents: { max_working: 1 } } });
+  const family = (name) => [together(...[1, 2, 3].map((n) => child(`${name}${n}`)))];
+  cast(w, { root: family('c'), c1: family('c1'), c2: family('c2'), c3: family('c3'), c11: [child('deep')] });
+  const session = await w.session();
+  expect(await settle(session)).toMatchObject({ outcome: 'completed', text: 'root done' });
+  expect(requestsOf(w, 'c11')[1].results[0]).toContain('cannot start another');
+  expect((await w.json('ps')).map(({ outcome }) => outcome)).toEqual(Array(13).fill('completed'));
+  expect(session.view.state.usage.requests).toBe(w.model.requests.length);
+});
+
+describe('with a planner model', () => {
+  const config = { planner_model: 'deepseek-planner' };
+  const to = (w, name) => w.model.requests.filter(({ body }) => body.model === `deepseek-${name}`);
+
+  test('planning and execution go to different models, and each keeps its prefix', async () => {
+    const w = await world({ config, files: { f: 'secret source' } });
+    const session = await w.session();
+    await session.turn('hello');
+    for (const n of [1, 2]) {
+      w.model.play(
+        together(read('f'), write('early', '')),
+        call('exit_plan_mode', { plan: `Plan ${n}` }),
+        write(`made-${n}`, ''),
+        'Built.',
+      );
+      await session.slash(`/plan Task ${n}`);
+      expect((await session.answer('allow')).text).toBe(`Plan ${n}`);
+      expect((await session.wait()).text).toBe('Built.');
+    }
+    expect([to(w, 'planner').length, to(w, 'scripted').length, w.has('early'), w.has('made-2')]).toEqual([
+      4,
+      5,
+      false,
+      true,
+    ]);
+    expectGrowing(to(w, 'planner'));
+    expectGrowing(to(w, 'scripted'));
+    expect(w.model.last.prompt).toMatch(/Task 1.*Plan 1.*Task 2.*Plan 2/s);
+    expect(w.model.last.prompt).not.toContain('secret source');
+  });
+
+  test('its failure never starts the work', async () => {
+    const w = await world({ config });
+    w.model.play({ status: 401, body: { error: { message: 'No' } } });
+    expect(await w.tether('run', '--plan', 'Task')).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining('planner did not finish'),
+    });
+    expect(to(w, 'scripted')).toEqual([]);
+  });
+});
