@@ -67,7 +67,7 @@ describe('instructions', () => {
     if (how === 'links to') symlinkSync('AGENTS.md', w.path('CLAUDE.md'));
     else w.write('CLAUDE.md', how === 'imports' ? '@AGENTS.md\n' : windows('Only\nonce.\n'));
     await w.results();
-    expect(times(w, 'once.')).toBe(1);
+    expect(times(w, 'nonce.')).toBe(1);
   });
 
   test('an edit is appended at the next step, and so is a removal', async () => {

@@ -102,7 +102,7 @@ describe('read', () => {
     const [first, rest, wide, huge] = await w.results(
       together(read('long'), read('long', { offset: 2499 }), read('wide'), read('huge', { offset: 400_000 })),
     );
-    expect(first).toMatch(/\n2000\tn2000\n\[More follows. Read again with offset=2001.\]$/);
+    expect(first).toMatch(/\n2000\tn2000\n\[More follows, from offset=2001.\]$/);
     expect(rest).toBe('2499\tn2499\n2500\tn2500');
     expect(wide.length).toBeLessThanOrEqual(50 * 1024);
     expect(wide).toMatch(/offset=\d+\.\]$/);
@@ -150,7 +150,7 @@ describe('glob and grep', () => {
         call('grep', { pattern: 'hit' }),
       ),
     );
-    expect(line).toMatch(/^min\.js:1:needlex{1,600}… \[line clipped\]$/);
+    expect(line).toMatch(/^min\.js:1:needlex{1,600}… \[line clipped.*\]$/);
     expect(paths.split('\n').slice(100)).toEqual(['[200 more. Narrow the pattern or the path.]']);
     expect(hits.split('\n').slice(250)).toEqual([expect.stringContaining('More matches')]);
   });

@@ -154,8 +154,9 @@ describe('what goes back', () => {
     const usage = { prompt_tokens: 100, completion_tokens: 7, prompt_tokens_details: { cached_tokens: 60 } };
     await session.turn({ sse: [chunk({ content: 'hi' }, 'stop'), { choices: [], usage }, DONE] });
     expect(session.view.state.usage).toMatchObject({ inputTokens: 100, cachedTokens: 60, outputTokens: 7 });
-    await session.turn({ sse: [chunk({ content: 'hi' }, 'stop'), DONE] });
-    expect((session.view.state.usage.inputTokens - 100) / w.model.last.tokens).toBeCloseTo(1, 0);
+    const unreported = await w.session();
+    await unreported.turn({ sse: [chunk({ content: 'hi' }, 'stop'), DONE] });
+    expect(unreported.view.state.usage.inputTokens / w.model.last.tokens).toBeCloseTo(1, 0);
   });
 
   test('reasoning is shown, and goes back as it came, after a restart too', async () => {

@@ -50,7 +50,7 @@ export function replaced(file: Buffer, oldText: string, newText: string, all: bo
     const lines = [...new Set(matches.slice(0, 10).map((at) => countLines(haystack, at) + 1))].join(', ');
     throw new FileError(
       'AMBIGUOUS_MATCH',
-      `old_string occurs more than once (lines ${lines}${matches.length > 10 ? ', …' : ''}). Add nearby lines to make it unique, or set replace_all.`,
+      `Not edited: old_string occurs more than once (lines ${lines}${matches.length > 10 ? ', …' : ''}). Add nearby lines to make it unique, or set replace_all.`,
     );
   }
 

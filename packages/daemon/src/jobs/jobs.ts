@@ -106,7 +106,7 @@ export class Jobs {
     if (changed.length === 0) return [];
     const names = changed.slice(0, NAMED_FILES).map((path) => displayPath(path, this.session.state.settings.cwd));
     const rest = changed.length > NAMED_FILES ? ` and ${changed.length - NAMED_FILES} more` : '';
-    return [`[Changed after this command began, so it may not have seen them: ${names.join(', ')}${rest}]`];
+    return [`[Edited since this command began: ${names.join(', ')}${rest}. Run it again if it depends on them.]`];
   }
 
   /** The model has the job's result, so the notice of it need not be delivered. */

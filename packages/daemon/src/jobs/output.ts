@@ -38,6 +38,8 @@ export function readExcerpt(path: string, offset: number, maxBytes: number, keep
   const tailBytes = size - offset > maxBytes ? Math.floor(maxBytes * 0.6) : 0;
   const first = readText(path, offset, maxBytes - tailBytes);
   const last = tailBytes > 0 ? readText(path, size - tailBytes, tailBytes) : undefined;
-  const text = last ? first.text + omission(size - tailBytes - first.end, keep()) + last.text : first.text;
+  // The cut falls between lines, where one is near.
+  const [start, end] = [first.text.replace(/\n.{0,200}$/, ''), last?.text.replace(/^.{0,200}\n/, '') ?? ''];
+  const text = last ? start + omission(size - offset - Buffer.byteLength(start + end), keep()) + end : first.text;
   return { text: stripVTControlCharacters(text).replaceAll('\0', ''), end: (last ?? first).end };
 }

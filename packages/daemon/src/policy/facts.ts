@@ -20,7 +20,7 @@ export const permissionFacts: ContextSource = {
     const temp = process.platform === 'linux' ? 'a /tmp that is private to this session' : '$TMPDIR';
     const writable = `You can write to ${workRoots(scope).join(', ')} (except .git) and ${temp}.`;
     const offline =
-      'The network is closed, and one command cannot reach a server that another started. Use escalate: "network" for those that need it.';
+      'The network is closed unless a command has escalate: "network". To try a server, start and call it in one command, or escalate both.';
     const sandbox = ['Commands run in a sandbox.', readOnly ? '' : writable, network ? '' : offline];
     return [
       readOnly ? 'Mode: build, but this session may only read.' : 'Mode: build.',

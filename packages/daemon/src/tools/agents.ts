@@ -14,8 +14,8 @@ const Spawn = z.object({
   context: z.enum(['spawn', 'fork']).optional().describe('fork: it starts with your completed turns'),
   read_only: z.boolean().optional(),
   worktree: z.boolean().optional().describe('It edits a private copy, merged back when it ends'),
-  agent: z.string().optional(),
-  model: z.string().optional(),
+  agent: z.string().optional().describe('Only one that you were told of'),
+  model: z.string().optional().describe('Only if the user named one'),
 });
 
 async function start(args: z.infer<typeof Spawn>, scope: CallScope): Promise<ToolResult> {
@@ -102,7 +102,7 @@ export const waitAgent = tool({
     await Promise.resolve();
     const names = family.working.map(({ name }) => name).join(', ');
     return {
-      text: `${arrived() ? 'A message follows. ' : ''}${names ? `Still at work: ${names}.` : 'No child is at work.'}`,
+      text: `${names ? `Still at work: ${names}.` : 'All your children have finished.'}${arrived() ? ' A message for you follows.' : ''}`,
       polling: arrived() || names !== '',
     };
   },

@@ -37,7 +37,7 @@ export const bash = tool({
   name: 'bash',
   description:
     'Run a command in a fresh bash with no terminal and no stdin; cd and variables do not carry over. ' +
-    'Returns stdout and stderr together, and the exit code; long output is cut, so there is no need for head or tail. ' +
+    'Returns stdout and stderr together, and the exit code. Long output keeps its start and end, and is saved whole; prefer a quiet reporter for a large suite. ' +
     'A slow command carries on as a background job, and you are told when a job ends. ' +
     'For files, prefer read, edit, write, glob and grep.',
   schema: Args,

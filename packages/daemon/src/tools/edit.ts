@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { commonPrefix, countLines, loadFile } from '../files/content.ts';
+import { commonPrefix, commonSuffix, countLines, loadFile } from '../files/content.ts';
 import { replaced } from '../files/replace.ts';
 import { ToolError, tool } from '../loop/interfaces.ts';
 import { fileAccess } from '../loop/toolbox.ts';
@@ -8,7 +8,7 @@ import { applyChanges, requireKeysKept, requireSeen } from './file-changes.ts';
 export const edit = tool({
   name: 'edit',
   description:
-    'Replace exact text in a file that you have read. old_string must occur once, unless replace_all is set: ' +
+    'Replace exact text in a file that you have opened with read. old_string must occur once, unless replace_all is set: ' +
     'copy it with its whitespace and without line numbers, and keep it as short as stays unique. ' +
     'Several edits in one reply apply in order, with no need to read again between or after them.',
   schema: z.object({
@@ -33,8 +33,12 @@ export const edit = tool({
   },
 
   run({ file_path, replace_all }, scope, changes) {
-    const lines = changes.map(({ before, after }) => countLines(after, commonPrefix(before ?? after, after)) + 1);
-    const where = replace_all ? `every occurrence, from line ${lines}` : `line ${lines}`;
+    const where = changes.map(({ before = Buffer.alloc(0), after }) => {
+      const start = commonPrefix(before, after);
+      const end = Math.max(start, after.length - commonSuffix(before, after, start) - 1);
+      const [first, last] = [countLines(after, start) + 1, countLines(after, end) + 1];
+      return `${replace_all ? 'every occurrence, ' : ''}${first === last ? `line ${first}` : `now lines ${first}-${last}`}`;
+    });
     return { text: `Edited ${file_path} (${where}).`, seen: applyChanges(scope, changes) };
   },
 });

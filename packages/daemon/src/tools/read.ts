@@ -75,7 +75,7 @@ async function page(
     room -= Buffer.byteLength(text) + 1;
     if (shown.length >= count || (room < 0 && shown.length > 0)) {
       await lines.return(0);
-      const footer = `[More follows. Read again with offset=${next.value.number}.]`;
+      const footer = `[More follows, from offset=${next.value.number}.]`;
       return { text: [...shown, footer].join('\n'), summary: plural(shown.length, 'line') };
     }
     shown.push(text);
