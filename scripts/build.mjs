@@ -1,4 +1,4 @@
-import { chmodSync } from 'node:fs';
+import { chmodSync, copyFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { build } from 'esbuild';
 
@@ -7,6 +7,7 @@ const root = join(import.meta.dirname, '..');
 /** Each entry is a bundle of its own, so that a process loads only what it uses. */
 const entryPoints = {
   tether: 'packages/cli-client/src/main.ts',
+  ui: 'packages/cli-client/src/ui/ui.ts',
   daemon: 'packages/daemon/src/main.ts',
   watch: 'packages/daemon/src/config/watch.ts',
   'front-matter': 'packages/daemon/src/context/front-matter.ts',
@@ -19,6 +20,10 @@ const lazyEntries = {
   setup(bundler) {
     bundler.onResolve({ filter: /^\..*\.ts$/ }, ({ kind, path }) =>
       kind === 'dynamic-import' ? { path: `./${basename(path, '.ts')}.cjs`, external: true } : undefined,
+    );
+    // blessed asks for all of its widgets on a path that the UI never takes.
+    bundler.onResolve({ filter: /^\.\.\/$/ }, ({ importer }) =>
+      importer.includes('/blessed/') ? { path: 'blessed', external: true } : undefined,
     );
   },
 };
@@ -42,3 +47,4 @@ await build({
   logLevel: 'warning',
 });
 chmodSync(join(root, 'dist/tether.cjs'), 0o755);
+copyFileSync(join(root, 'node_modules/blessed/usr/xterm-256color'), join(root, 'dist/xterm-256color'));

@@ -37,7 +37,7 @@ test('a finished job wakes an idle session, and names the files that changed sin
   await ended(session);
   await session.wait();
   expect(notices(w)).toHaveLength(1);
-  expect(notices(w)[0].content).toMatch(/exit code 0\.\ngreen\n.*may not have seen them: after\]/);
+  expect(notices(w)[0].content).toMatch(/exit code 0\.\ngreen\n.*began: after\./);
   expect(session.items('turn')).toHaveLength(2);
 });
 

@@ -1,6 +1,7 @@
 import { EventEmitter, once } from 'node:events';
 import { createServer } from 'node:http';
 import { buffer } from 'node:stream/consumers';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { violationIn } from './strictness.ts';
 
 export const chunk = (delta, finish_reason = null) => ({ choices: [{ index: 0, delta, finish_reason }] });
@@ -25,7 +26,7 @@ export const promptOf = (body) => [body.tools, ...body.messages].map((part) => `
 /**
  * A Chat Completions server on loopback that plays a script, one step for each request:
  *
- *   'text' or { text, reasoning, calls: [[name, args]], finish }   a well-behaved reply
+ *   'text' or { text, reasoning, calls: [[name, args]], finish }   a well-behaved reply; `wordMs` slows it
  *   { sse: [chunk or raw text], end: 'reset' | 'hang' }            exactly these events
  *   { status, body, headers }                                      a plain HTTP answer
  *   (request, response) => step                                    may be async; with no step, it answers by itself
@@ -111,23 +112,26 @@ export class ScriptedModel extends EventEmitter {
         ? this.summariser
         : (this.#script.shift() ?? this.otherwise);
     if (typeof step === 'function') step = await step(request, response);
-    if (step !== undefined) this.#send(typeof step === 'string' ? { text: step } : step, request, response);
+    if (step !== undefined) await this.#send(typeof step === 'string' ? { text: step } : step, request, response);
   }
 
-  #send(step, request, response) {
+  async #send(step, request, response) {
     if (step.status) {
       response.writeHead(step.status, { 'content-type': 'application/json', ...step.headers });
       response.end(typeof step.body === 'object' ? JSON.stringify(step.body) : step.body);
       return;
     }
     response.writeHead(200, { 'content-type': 'text/event-stream' });
-    const text = (step.sse ?? this.#eventsFor(step, request)).map(frame).join('');
+    const frames = (step.sse ?? this.#eventsFor(step, request)).map(frame);
+    while (step.wordMs && frames.length > 1 && !response.destroyed)
+      await sleep(step.wordMs, response.write(frames.shift()));
+    const text = frames.join('');
     if (step.end === 'hang') response.write(text);
     else if (step.end === 'reset') response.write(text, () => response.destroy());
     else response.end(text);
   }
 
-  #eventsFor({ text, reasoning, calls = [], finish }, request) {
+  #eventsFor({ text, reasoning, calls = [], finish, wordMs }, request) {
     const hit = this.#cached.findLast(({ prompt }) => request.prompt.startsWith(prompt));
     this.#cached = [...this.#cached.filter((entry) => entry !== hit).slice(-20), request];
     request.cached = hit?.tokens ?? 0;
@@ -138,9 +142,10 @@ export class ScriptedModel extends EventEmitter {
       type: 'function',
       function: { name, arguments: typeof args === 'string' ? args : JSON.stringify(args) },
     }));
+    const pieces = (whole) => (whole ? (wordMs ? whole.split(/(?<= )/) : [whole]) : []);
     return [
-      ...(reasoning ? [chunk({ reasoning_content: reasoning })] : []),
-      ...(text ? [chunk({ content: text })] : []),
+      ...pieces(reasoning).map((piece) => chunk({ reasoning_content: piece })),
+      ...pieces(text).map((piece) => chunk({ content: piece })),
       ...toolCalls.map((toolCall) => chunk({ tool_calls: [toolCall] })),
       chunk({}, finish ?? (calls.length > 0 ? 'tool_calls' : 'stop')),
       {

@@ -48,6 +48,8 @@ export function isAlive(pid) {
 
 /** A throwaway home, a workspace and a scripted model, with the built `tether` pointed at them. */
 export class World {
+  /** Run first when the world closes. */
+  closers = [];
   #clients = [];
   #children = [];
   #gates = 0;
@@ -294,6 +296,7 @@ export class World {
 
   /** Stops everything, and throws if a request was invalid, the daemon had a fault or a process was left behind. */
   async close() {
+    for (const close of this.closers) await close();
     for (const child of this.#children) child.kill('SIGKILL');
     this.detachAll();
     const daemon = await this.client({ start: !this.spawnOptions && this.processes().length > 0 }).catch(

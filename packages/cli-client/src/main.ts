@@ -10,6 +10,8 @@ import { addInspectCommands } from './commands/inspect.ts';
 import { addJobCommands } from './commands/jobs.ts';
 import { addRpcCommand } from './commands/rpc.ts';
 import { addRunCommands } from './commands/run.ts';
+import { addSetupCommand } from './commands/setup.ts';
+import { addUiCommands } from './commands/ui.ts';
 import { Context } from './context.ts';
 import { EXIT, exitCodeOfError } from './exit.ts';
 import { stderr } from './output.ts';
@@ -17,6 +19,8 @@ import { stderr } from './output.ts';
 const context = new Context();
 const program = new Command('tether')
   .description('A coding agent that keeps working when you leave.')
+  .usage('[prompt...]    open the terminal UI, with the session flags of run\n       tether <command>')
+  .helpCommand(true)
   .version(VERSION)
   .option('-C <dir>', 'start in this folder')
   .on('option:C', (dir: string) => context.changeFolder(dir))
@@ -25,11 +29,13 @@ const program = new Command('tether')
 
 for (const add of [
   addRunCommands,
+  addUiCommands,
   addInspectCommands,
   addInsightCommands,
   addControlCommands,
   addCheckpointCommands,
   addJobCommands,
+  addSetupCommand,
   addConfigCommands,
   addDaemonCommands,
   addRpcCommand,

@@ -59,3 +59,8 @@ export function isBusy({ status }: Pick<SessionSummary, 'status'>): boolean {
 export async function openItems(client: Client, sessionId: string): Promise<Item[]> {
   return (await client.request('session/snapshot', { sessionId, limit: 1 })).items;
 }
+
+/** A path such as /etc/hosts is no command. */
+export function isCommand(text = ''): boolean {
+  return /^(!|\/[\p{L}\d_:-]+(\s|$))/u.test(text);
+}

@@ -11,6 +11,7 @@ import { DaemonLog } from './server/daemon-log.ts';
 import { Hub } from './server/hub.ts';
 import { insightHandlers } from './server/insight-handlers.ts';
 import { jobHandlers } from './server/job-handlers.ts';
+import { modelHandlers } from './server/model-handlers.ts';
 import { sessionHandlers } from './server/session-handlers.ts';
 import { Secrets } from './session/secrets.ts';
 import { Blobs } from './store/blobs.ts';
@@ -79,6 +80,7 @@ async function main(): Promise<void> {
     ...sessionHandlers(workspace),
     ...jobHandlers(workspace),
     ...configHandlers(workspace),
+    ...modelHandlers(workspace),
     ...insightHandlers(workspace),
     ...checkpointHandlers(workspace),
   };

@@ -54,6 +54,8 @@ export class Client {
   readonly places: Places;
   /** Resolves when this client is closed; with the reason, unless `close()` did it. */
   readonly closed: Promise<Error | undefined>;
+  /** Told when the connection is lost, and when it stands again. */
+  onLink?: (connected: boolean) => void;
   private link: Promise<{ transport: Transport; server: Result<'initialize'> }>;
   private socket?: Socket;
   private finish: (reason?: Error) => void = () => {};
@@ -185,6 +187,7 @@ export class Client {
     connection.onNotification((method, params) => this.receive(method, params));
     void transport.ended.then(() => {
       socket.destroy();
+      if (established) this.onLink?.(false);
       if (this.failure) this.close(this.failure);
       else if (established) this.link = this.relink();
       // Rejects the pending requests, which then find the new link.
@@ -206,6 +209,7 @@ export class Client {
         });
       }
       established = true;
+      this.onLink?.(true);
       return { transport, server };
     } catch (error) {
       if (TetherError.codeOf(error)) throw error;

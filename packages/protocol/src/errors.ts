@@ -42,7 +42,8 @@ export class TetherError extends ResponseError<{ code: ErrorCode }> {
   }
 
   static codeOf(error: unknown): ErrorCode | undefined {
-    return error instanceof ResponseError ? error.data?.code : undefined;
+    // By shape, since each bundle has its own copy of the class.
+    return error instanceof Error ? (error as Partial<TetherError>).data?.code : undefined;
   }
 }
 

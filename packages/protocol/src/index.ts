@@ -1,6 +1,6 @@
 // All that a client needs. The schemas are types only here, so that a thin client never loads zod.
 export { Client, type ConnectOptions, connect } from './client.ts';
-export { closest } from './closest.ts';
+export { closest, editDistance } from './closest.ts';
 export * from './constants.ts';
 export { ERRORS, type ErrorCode, errnoOf, messageOf, notInitialized, TetherError } from './errors.ts';
 export { type DaemonReport, launchDaemon, openSocket } from './launch.ts';

@@ -15,7 +15,7 @@ import {
   withSessionFlags,
 } from '../options.ts';
 import { stderr, stdout } from '../output.ts';
-import { isInterrupted, pickSession } from '../sessions.ts';
+import { isCommand, isInterrupted, pickSession } from '../sessions.ts';
 
 interface ResumeFlags extends FollowOptions {
   session?: string;
@@ -42,11 +42,6 @@ async function promptOf(words: string[]): Promise<string> {
   const text = [typed, words.at(-1) === '-' ? await readStdin() : ''].filter((part) => part.trim()).join('\n\n');
   if (!text) throw new UsageError('The prompt is empty. Say what to do: tether run "Fix the failing test"');
   return text;
-}
-
-/** Only typed words count, so that text on stdin never runs as a command. A path such as /etc/hosts is no command. */
-function isCommand(firstWord = ''): boolean {
-  return /^(!|\/[\p{L}\d_:-]+(\s|$))/u.test(firstWord);
 }
 
 /** Sets work going in a session, then follows it or leaves it. */
@@ -106,6 +101,7 @@ export function addRunCommands(program: Command, context: Context): void {
         return launch(client, sessionId, from, flags, () =>
           client.request('session/goal', { sessionId, objective: text, ...terms }).catch(refused),
         );
+      // Only typed words count, so that text on stdin never runs as a command.
       if (!isCommand(words[0]))
         return launch(client, sessionId, from, flags, () =>
           client.request('session/prompt', { sessionId, text }).catch(refused),

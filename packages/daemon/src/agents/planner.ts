@@ -15,14 +15,12 @@ function saidInTurn({ session }: Scope): { text: string; attachments: Attached[]
     const { source, text, image } = message;
     if (source === 'human') said.push({ text, attachments: [] });
     if (source === 'attachment' || source === 'skill')
-      said
-        .at(-1)
-        ?.attachments.push({
-          name: 'attachment',
-          text: text.split('\n').slice(1, -1).join('\n'),
-          image,
-          skill: source === 'skill',
-        });
+      said.at(-1)?.attachments.push({
+        name: 'attachment',
+        text: text.split('\n').slice(1, -1).join('\n'),
+        image,
+        skill: source === 'skill',
+      });
   }
   return said;
 }

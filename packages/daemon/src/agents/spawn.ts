@@ -101,7 +101,8 @@ export const childRole: ContextSource = {
       return 'You plan, and another agent carries the plan out. It sees only the task and your plan, so put in the plan all that it needs to know.';
     return [
       'You are a subagent: the latest request comes from another agent, which sees only your final message. Put your findings in it, with paths and lines, and keep to what you were asked.',
-      unattended && 'Nobody can be asked on your behalf, so ask_user_question and calls that need approval are refused.',
+      unattended &&
+        'Nobody can be asked on your behalf, so ask_user_question and calls that need approval are refused.',
       worktree && 'Your changes are merged into the workspace when you finish. Do not commit.',
       role,
     ]

@@ -1,8 +1,9 @@
-import { rmSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { mkdirSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
 import { messageOf, type Places, realpathSoFar } from '@tether/protocol';
+import { parse, stringify } from 'smol-toml';
 import { type Entry, entriesOf, isTable, type Layer, readLayer, type Table } from './layer.ts';
-import { Config } from './schema.ts';
+import { Config, type Provider } from './schema.ts';
 import { readTextFile } from './text-file.ts';
 import { onlyTightens, trustHash } from './trust.ts';
 
@@ -30,17 +31,20 @@ export class Configuration {
   private entries: Entry[] = [];
   private readonly lastGood = new Map<string, Layer>();
   private readonly trustFile: string;
+  /** What `tether setup` chose. It is a file of its own so that `config.toml` is never rewritten, and holds no key. */
+  private readonly setupFile: string;
 
   /** It throws if a file is broken, since there is nothing to fall back on. */
   constructor(places: Places) {
     this.files = [join(places.configDir, 'config.toml'), join(places.workspace, '.tether/config.toml')];
     this.trustFile = join(places.stateDir, 'trusted');
+    this.setupFile = join(places.configDir, 'credentials.toml');
     this.reload();
   }
 
   reload(): void {
     const problems: string[] = [];
-    const user = this.layer(this.files[0], problems);
+    const user = [...this.layer(this.setupFile, problems), ...this.layer(this.files[0], problems)];
     const local = this.localEntries(problems);
     const own = merged(user);
     const trusted = readTextFile(this.trustFile) === trustHash(local);
@@ -55,6 +59,19 @@ export class Configuration {
     this.entries = [...user.filter(({ keys }) => keys[0] !== 'providers' || !moved.includes(keys[1])), ...taken];
     this.current = merged(this.entries);
     this.problems = problems;
+  }
+
+  /** Returns the file that it wrote. */
+  saveModel(model: string, name: string, provider: Provider): string {
+    const { setupFile: file } = this;
+    const { providers } = parse(readTextFile(file) ?? '');
+    mkdirSync(dirname(file), { recursive: true, mode: 0o700 });
+    writeFileSync(`${file}.new`, stringify({ model, providers: { ...(providers as Table), [name]: provider } }), {
+      mode: 0o600,
+    });
+    renameSync(`${file}.new`, file);
+    this.reload();
+    return file;
   }
 
   /** Trusts the workspace's file as it is now, and returns the parts that needed it. */

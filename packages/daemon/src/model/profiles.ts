@@ -26,8 +26,9 @@ export const PROFILES: Record<Selection['dialect'], Profile> = {
 };
 
 /** Providers that need nothing but a key. `config.toml` can change any field. */
-export const KNOWN_PROVIDERS: Record<string, Provider & { defaultModel: string }> = {
+export const KNOWN_PROVIDERS: Record<string, Provider & { title: string; defaultModel: string }> = {
   deepseek: {
+    title: 'DeepSeek',
     base_url: 'https://api.deepseek.com',
     api_key_env: 'DEEPSEEK_API_KEY',
     profile: 'deepseek',

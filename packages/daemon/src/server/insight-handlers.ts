@@ -1,4 +1,5 @@
 import type { MethodName } from '@tether/protocol';
+import { completePath } from '../files/complete.ts';
 import { search } from '../session/search.ts';
 import { PAGE_BYTES } from '../store/event-log.ts';
 import { ledgerOf, rebuildRequest } from '../workspace/ledger.ts';
@@ -6,12 +7,18 @@ import { windowOf } from '../workspace/window.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 import type { Handlers } from './peer.ts';
 
-export type InsightMethod = Extract<MethodName, `debug/${string}` | `session/${'search' | 'cache' | 'context'}`>;
+export type InsightMethod = Extract<
+  MethodName,
+  `debug/${string}` | `session/${'search' | 'files' | 'cache' | 'context'}`
+>;
 
 export function insightHandlers(workspace: Workspace): Handlers<InsightMethod> {
   const { home } = workspace;
   return {
     'session/search': (params) => search(home, params),
+    'session/files': async ({ sessionId, query }, { env = {}, signal }) => ({
+      paths: await completePath(query, home.index.head(sessionId).state.cwd, { env, signal }),
+    }),
     'session/cache': ({ sessionId }) => ledgerOf(home, sessionId),
     'debug/request': (params) => rebuildRequest(home, params),
 

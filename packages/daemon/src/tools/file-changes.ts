@@ -7,7 +7,11 @@ import { REDACTED } from '../session/secrets.ts';
 /** Refuses to change a file whose current content the model has not seen. */
 export function requireSeen({ session }: CallScope, path: string, content: Buffer, shown: string): void {
   const seen = session.state.seen.get(path);
-  if (seen === undefined) throw new ToolError('FILE_NOT_READ', `You have not read ${shown}; grep does not count. Read the part that you will change, and repeat this call in the same reply.`);
+  if (seen === undefined)
+    throw new ToolError(
+      'FILE_NOT_READ',
+      `You have not read ${shown}; grep does not count. Read the part that you will change, and repeat this call in the same reply.`,
+    );
   if (seen !== digestOf(content))
     throw new ToolError('FILE_CHANGED', `${shown} has changed since you read it. Read it again first.`);
 }

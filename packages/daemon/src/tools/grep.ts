@@ -57,7 +57,10 @@ export const grep = tool({
         [
           displayPath(file, cwd),
           number,
-          text.replace(/ \[\.\.\. (omitted end of long line|\d+ more match(es)?)\]$/, '… [line clipped; grep -o in bash shows the match]'),
+          text.replace(
+            / \[\.\.\. (omitted end of long line|\d+ more match(es)?)\]$/,
+            '… [line clipped; grep -o in bash shows the match]',
+          ),
         ].join(mark),
       );
     }

@@ -6,9 +6,13 @@ const Args = z.object({
   todos: z.array(Todo.extend({ status: z.enum(['pending', 'in_progress', 'completed']) })).max(100),
 });
 
+function progress(todos: Todo[]): string {
+  return `${todos.filter(({ status }) => status === 'completed').length} of ${todos.length} done`;
+}
+
 function replace({ todos }: z.infer<typeof Args>, { session }: CallScope): ToolResult {
   session.append({ type: 'todos/set', todos });
-  return { text: `${todos.filter(({ status }) => status === 'completed').length} of ${todos.length} done.` };
+  return { text: `${progress(todos)}.` };
 }
 
 export const todoWrite = tool({
@@ -18,7 +22,7 @@ export const todoWrite = tool({
   schema: Args,
   effect: 'control',
   describe: ({ todos }) => ({
-    title: `Todos: ${todos.find(({ status }) => status === 'in_progress')?.content ?? `${todos.length} in all`}`,
+    title: `Todos: ${todos.find(({ status }) => status === 'in_progress')?.content ?? progress(todos)}`,
   }),
   run: replace,
   adopt: async (args, scope) => replace(args, scope),

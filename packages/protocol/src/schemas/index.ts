@@ -4,6 +4,7 @@ import { configMethods } from './config.ts';
 import { daemonMethods, daemonNotifications } from './daemon.ts';
 import { insightMethods } from './insight.ts';
 import { jobMethods } from './job.ts';
+import { modelMethods } from './model.ts';
 import { sessionMethods, sessionNotifications } from './session.ts';
 
 export type { CacheLedger } from './insight.ts';
@@ -16,6 +17,7 @@ export const methods = {
   ...sessionMethods,
   ...jobMethods,
   ...configMethods,
+  ...modelMethods,
   ...insightMethods,
   ...checkpointMethods,
 };

@@ -53,6 +53,11 @@ export const insightMethods = {
       cursor: z.string().optional(),
     }),
   ),
+  'session/files': method(
+    "Completes a path: the best 20 of the unignored files under the session's folder that hold the query's letters in order.",
+    InSession.extend({ query: z.string().max(300) }),
+    z.object({ paths: z.array(z.string()) }),
+  ),
   'session/cache': method(
     "Gives each request's tokens and cost, and the reason for each cache miss.",
     InSession,

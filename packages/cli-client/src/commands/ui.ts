@@ -1,0 +1,73 @@
+import { type Client, closest, editDistance, TetherError } from '@tether/protocol';
+import type { Command } from 'commander';
+import type { Context } from '../context.ts';
+import { UsageError } from '../exit.ts';
+import { type SessionFlags, settingsOf, withSessionFlags } from '../options.ts';
+import { isBusy, pickSession } from '../sessions.ts';
+import { setUp } from './setup.ts';
+
+type Flags = SessionFlags & { session?: string; continue?: boolean };
+
+/** A mistyped command must not become a paid prompt. */
+function refuseTypo([word, more]: string[], program: Command): void {
+  const names = ['help', ...program.commands.map((command) => command.name())];
+  const nearest = word && more === undefined && /^[\w-]{2,}$/.test(word) && closest(word, names);
+  if (nearest && editDistance(word.toLowerCase(), nearest) <= (nearest.length > 4 ? 2 : 1))
+    throw new UsageError(
+      `There is no command ${word}. Did you mean \`tether ${nearest}\`? To send it as a prompt, type it in \`tether\`.`,
+    );
+}
+
+async function currentModel(client: Client, model: string | undefined): Promise<string | undefined> {
+  try {
+    return (await client.request('model/current', { model })).model;
+  } catch (error) {
+    if (TetherError.codeOf(error) !== 'MODEL_NOT_CONFIGURED' || model) throw error;
+    return undefined;
+  }
+}
+
+async function open(context: Context, flags: Flags, attach: boolean, prompt?: string): Promise<void> {
+  if (!process.stdin.isTTY || !process.stdout.isTTY || process.env.TERM === 'dumb')
+    throw new UsageError('The UI needs a terminal. In a script or a pipe, use `tether run PROMPT`.');
+  const [client, { runUi }] = await Promise.all([context.connect(), import('../ui/ui.ts')]);
+  let model = await currentModel(client, flags.model);
+  if (!model && !attach) {
+    model = await setUp(client);
+    if (!model) return;
+  }
+  const settings = { ...settingsOf(flags), cwd: context.folder };
+  const { sessions } = await client.request('session/list', { active: true });
+  const sessionId = attach
+    ? await pickSession(client, flags.session)
+    : (await client.request('session/create', settings)).sessionId;
+  if (attach && Object.values(settingsOf(flags)).some((value) => value !== undefined))
+    await client.request('session/configure', { sessionId, ...settingsOf(flags) });
+  const { workspace } = await client.ready();
+  await runUi(client, {
+    sessionId,
+    isNew: !attach,
+    settings,
+    workspace,
+    model,
+    prompt,
+    pick: !attach && !prompt && sessions.some(isBusy),
+  });
+}
+
+export function addUiCommands(program: Command, context: Context): void {
+  withSessionFlags(program.command('attach'))
+    .description('open a session in the terminal UI')
+    .argument('[id]', 'its id or a prefix (default: the one last prompted)')
+    .action((session: string | undefined, flags: Flags) => open(context, { ...flags, session }, true));
+
+  // Its name is no word, so that no prompt can be taken for it.
+  withSessionFlags(program.command('…', { isDefault: true, hidden: true }))
+    .argument('[prompt...]')
+    .option('-c, --continue', 'go on in the session last prompted')
+    .option('-s, --session <id>', 'go on in this session')
+    .action((words: string[], flags: Flags) => {
+      refuseTypo(words, program);
+      return open(context, flags, flags.continue === true || flags.session !== undefined, words.join(' ') || undefined);
+    });
+}

@@ -1,0 +1,158 @@
+import fc from 'fast-check';
+import { expect, test } from 'vitest';
+import { press } from './keys.ts';
+import { layOut } from './layout.ts';
+import { Markdown } from './markdown.ts';
+import { QUIET_MS, UiState } from './state.ts';
+import { plain, widthOf } from './text.ts';
+import { Transcript } from './transcript.ts';
+
+const SIZE = { width: 80, height: 24 };
+
+function screenOf(items, size = SIZE) {
+  const state = { status: 'idle', mode: 'build', sandbox: 'off', autoApprove: 'none', usage: { cost: {} } };
+  const placed = items.map((item, order) => ({ id: `item-${order}`, order, turn: 1, status: 'completed', ...item }));
+  const ui = new UiState(new Transcript('s', { seq: 0, state, items: placed }), '/w');
+  let now = 0;
+  const frame = () => {
+    ui.attend(now);
+    return layOut(ui, size, now);
+  };
+  return {
+    ui,
+    rows: () => frame().rows.map(plain),
+    key: (name, text) => press({ name, text }, ui, frame(), now),
+    pause: (ms) => {
+      frame();
+      now += ms;
+    },
+  };
+}
+
+const approval = (text) => ({
+  kind: 'approval',
+  type: 'tool',
+  status: 'pending',
+  title: 'run',
+  text,
+  rules: ['bash(x)'],
+});
+const pieces = [
+  '中文',
+  '👨‍👩‍👧',
+  '❤️',
+  'e\u0301',
+  '\x1b[2J',
+  '\u202e',
+  '\u200b',
+  '\t',
+  '\r',
+  '\n',
+  '\n\n',
+  ' ',
+  'word',
+  '- ',
+  '> ',
+  '```js\n',
+  '**',
+  '| a | b |\n|-|-|\n',
+  '# ',
+  '1. ',
+];
+const text = fc.array(fc.constantFrom(...pieces), { maxLength: 80, size: 'max' }).map((parts) => parts.join(''));
+
+test('whatever the text, keys and size, the frame fills the screen exactly and holds no control character', () => {
+  const key = fc.constantFrom(
+    'enter',
+    'tab',
+    'up',
+    'down',
+    'pageup',
+    'pagedown',
+    'escape',
+    'ctrl+o',
+    'ctrl+w',
+    'left',
+    'backspace',
+    'ctrl+j',
+    'text',
+  );
+  const size = fc.record({ width: fc.integer({ min: 24, max: 120 }), height: fc.integer({ min: 10, max: 40 }) });
+  fc.assert(
+    fc.property(text, fc.array(key), size, fc.boolean(), (words, keys, { width, height }, asking) => {
+      const tool = { kind: 'tool', title: words, text: words, diff: words };
+      const screen = screenOf(
+        [
+          { kind: 'user', source: 'human', text: words },
+          { kind: 'assistant', text: words, reasoning: words },
+          tool,
+          ...(asking ? [approval(words)] : []),
+        ],
+        { width, height },
+      );
+      for (const name of keys) {
+        screen.pause(QUIET_MS);
+        screen.key(name, name === 'text' ? words : undefined);
+        const rows = screen.rows();
+        expect(rows).toHaveLength(height);
+        expect(rows.filter((row) => widthOf(row) > width || /[\p{Cc}\u202e\u200b]/u.test(row))).toEqual([]);
+      }
+    }),
+    { seed: 8, numRuns: 150 },
+  );
+});
+
+test('Markdown that is streamed ends up as it would be laid out whole', () => {
+  fc.assert(
+    fc.property(text, (words) => {
+      const streamed = new Markdown(40);
+      for (let end = 0; end < words.length; end += 7) streamed.rows(words.slice(0, end), true);
+      expect(streamed.rows(words)).toEqual(new Markdown(40).rows(words));
+    }),
+    { seed: 8, numRuns: 200 },
+  );
+});
+
+test('a command cannot be allowed before all of it has been on screen', () => {
+  const screen = screenOf([approval(`echo hi${'\n'.repeat(100)}rm\u00a0-rf\u200d x`)]);
+  screen.pause(QUIET_MS);
+  let seen = '';
+  let action;
+  while (!action) {
+    seen += screen.rows().join('\n');
+    action = screen.key('enter');
+  }
+  expect([action.params.decision, seen.includes('rm\\u{a0}-rf\\u{200d} x')]).toEqual(['allow', true]);
+});
+
+test('an approval waits for the typing to stop, and never takes the keyboard from a draft', () => {
+  const screen = screenOf([approval('x')]);
+  for (let n = 0; n < 5; n++) {
+    screen.pause(QUIET_MS - 1);
+    expect(screen.key('enter')).toBeUndefined();
+  }
+  screen.key('text', '1');
+  screen.pause(10 * QUIET_MS);
+  expect(screen.key('enter')).toMatchObject({ type: 'send', text: '1' });
+});
+
+test('what the user reads above stays put while items arrive at either end', () => {
+  const screen = screenOf(Array.from({ length: 100 }, (_, n) => ({ kind: 'notice', text: `note ${n}` })));
+  screen.key('pageup');
+  const before = screen.rows();
+  const notice = (order) => ({ id: `new-${order}`, order, kind: 'notice', status: 'completed', text: 'new' });
+  screen.ui.transcript.apply({ seq: 1, items: [notice(500)] });
+  screen.ui.transcript.addOlder({ items: [notice(-1)] });
+  expect(screen.rows()).toEqual(before);
+});
+
+test('readline keys work on whole characters and words, and history keeps the draft', () => {
+  const screen = screenOf([]);
+  screen.key('text', 'sent');
+  screen.key('enter');
+  screen.key('text', 'one two 👨‍👩‍👧');
+  for (const name of ['backspace', 'ctrl+w', 'ctrl+a', 'ctrl+y', 'up']) screen.key(name);
+  expect(screen.ui.draft.text).toBe('sent');
+  screen.key('down');
+  expect(screen.ui.draft.text).toBe('two one ');
+});

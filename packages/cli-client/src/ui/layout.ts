@@ -1,0 +1,205 @@
+// Turns the state into rows. It knows no terminal.
+import { VERSION } from '@tether/protocol';
+import { approvalDialog } from './approvals.ts';
+import type { Composer } from './composer.ts';
+import type { Dialog } from './dialog.ts';
+import { panelDialog } from './panels.ts';
+import type { Form, UiState } from './state.ts';
+import { activityLine, statusLine } from './status.ts';
+import { suggestionsFor } from './suggestions.ts';
+import { indent, line, type Row, type Span, type Style, spread, widthOf, wrap } from './text.ts';
+
+export interface Size {
+  width: number;
+  height: number;
+}
+
+interface Block {
+  rows: Row[];
+  cursor?: { x: number; y: number };
+}
+
+export interface Frame extends Block {
+  /** The dialog that has the keyboard, and how many rows a page key moves. */
+  dialog?: Dialog;
+  page: number;
+}
+
+const SMALLEST: Size = { width: 24, height: 10 };
+
+function stack(...blocks: (Block | Row[])[]): Block {
+  const all: Block = { rows: [] };
+  for (const block of blocks) {
+    const { rows, cursor } = 'rows' in block ? block : { rows: block, cursor: undefined };
+    if (cursor) all.cursor = { x: cursor.x, y: cursor.y + all.rows.length };
+    all.rows.push(...rows);
+  }
+  return all;
+}
+
+function rule(width: number, style: Style, title = '', note = ''): Row {
+  const end: Row =
+    note && note.length + 16 < width
+      ? [
+          [` ${note} `, 'accent'],
+          ['─', style],
+        ]
+      : [];
+  const start = title
+    ? line(
+        [
+          ['─ ', style],
+          [`${title} `, 'bold'],
+        ],
+        width - widthOf(end),
+      )
+    : [];
+  return [...start, ['─'.repeat(Math.max(0, width - widthOf(start) - widthOf(end))), style], ...end];
+}
+
+function field(composer: Composer, placeholder: string, { width, height }: Size): Block {
+  const { rows, x, y } = composer.layOut(width - 2, height);
+  return {
+    rows: indent(composer.text ? rows : [line([[placeholder, 'muted']], width - 2)], [
+      '› ',
+      composer.text ? 'accent' : 'muted',
+    ]),
+    cursor: { x: x + 2, y },
+  };
+}
+
+/** At most `height` entries, among them the selected one. */
+function menu(labels: Span[][], selected: number, { width, height }: Size): Row[] {
+  const first = Math.max(0, Math.min(selected - Math.floor(height / 2), labels.length - height));
+  return labels.slice(first, first + height).map((label, index) => {
+    const chosen = first + index === selected;
+    return line(
+      [
+        [chosen ? '❯ ' : '  ', 'accent'],
+        ...label.map(([text, style]): Span => [text, style ?? (chosen ? 'accent' : undefined)]),
+      ],
+      width,
+    );
+  });
+}
+
+/** It also notes in `form` how far the body has been on screen, which only the layout can know. */
+function dialogBlock(
+  dialog: Dialog,
+  form: Form,
+  { width, height }: Size,
+  focused: boolean,
+  tone: Style,
+): Block & { page: number } {
+  const { title, body, choices, input } = dialog;
+  const entry =
+    input && focused
+      ? field(form.input, input.placeholder, { width, height: Math.min(3, Math.ceil(height / 8)) })
+      : { rows: [] };
+  const room = height - 1 - entry.rows.length;
+  const listed = focused ? Math.min(choices.length, room - Math.min(body.length + 1, Math.ceil(room / 2))) : 0;
+  const page = Math.max(1, room - listed - 1);
+  const last = Math.max(0, body.length - page);
+  form.scroll = Math.min(form.scroll, last);
+  form.selected = Math.min(form.selected, Math.max(0, choices.length - 1));
+  const first = dialog.fromEnd ? last - form.scroll : form.scroll;
+  if (first <= form.read) form.read = Math.max(form.read, first + page);
+
+  const numbered = input?.submit !== undefined;
+  const labels = choices.map(({ label, tick }, index): Span[] => [
+    [numbered ? `${index + 1}. ` : '', 'muted'],
+    [tick === undefined ? '' : `[${form.ticked.has(tick) ? 'x' : ' '}] `],
+    ...label,
+  ]);
+  const ownWords = numbered && form.input.text !== '' && !choices[Number(form.input.text) - 1];
+  const below = body.length - first - page;
+  const gap: Row =
+    below > 0
+      ? line(
+          [[`↓ ${below} more lines (${dialog.mustRead && form.read < body.length ? 'enter' : 'pgdn'})`, 'yellow']],
+          width,
+        )
+      : [];
+  const shown = body.slice(first, first + page);
+  const list = menu(labels, ownWords ? -1 : form.selected, { width, height: listed });
+  const note = [
+    first > 0 && `↑ ${first} above`,
+    listed < choices.length && focused && `${form.selected + 1} of ${choices.length}`,
+    !focused && 'tab to answer',
+  ];
+  const heading = rule(width, tone, title, note.filter(Boolean).join(' · '));
+  return {
+    ...stack([heading, ...shown], below > 0 || (shown.length > 0 && listed > 0) ? [gap] : [], list, entry),
+    page,
+  };
+}
+
+function composerBlock(state: UiState, { width, height }: Size): Block {
+  const { queued, busy, draft, transcript } = state;
+  const waiting = queued.slice(-3).map(({ delivery, text = '' }, index, { length }) =>
+    spread(
+      [
+        [delivery === 'prompt' ? '○ next turn  ' : '○ next step  ', 'yellow'],
+        [text, 'muted'],
+      ],
+      index === length - 1 && width > 50 ? [['ctrl+x takes it back', 'muted']] : [],
+      width,
+    ),
+  );
+  const suggestions = suggestionsFor(state);
+  const labels = suggestions.map(({ text, detail }): Span[] => [
+    [detail ? text.padEnd(13) : text],
+    [detail ? ` ${detail}` : '', 'muted'],
+  ]);
+  const share = Math.max(1, Math.floor(height / 4));
+  const placeholder = busy ? 'Enter steers, tab queues, esc cancels' : 'Say what to do, or / for commands, @ for files';
+  const tone = draft.text.startsWith('!') ? 'yellow' : transcript.view.state.mode === 'plan' ? 'magenta' : 'muted';
+  return stack(
+    waiting.slice(-share),
+    [rule(width, tone)],
+    field(draft, placeholder, { width, height: share + 1 }),
+    menu(labels, Math.min(state.suggested, labels.length - 1), { width, height: Math.min(6, share) }),
+  );
+}
+
+function welcome({ workspace }: UiState, width: number): Row[] {
+  const text: Span[] = [
+    ['\nTether', 'heading'],
+    [` ${VERSION}\n`, 'muted'],
+    [`${workspace}\n\n`],
+    ['Close this terminal whenever you like: the work goes on, and ', 'muted'],
+    ['tether', 'accent'],
+    [' brings you back.', 'muted'],
+  ];
+  return indent(wrap(text, width - 2), ['  ']);
+}
+
+export function layOut(state: UiState, size: Size, now: number): Frame {
+  const { width, height } = size;
+  if (width < SMALLEST.width || height < SMALLEST.height)
+    return { rows: wrap([['Make the window larger.']], width).slice(0, height), page: 1 };
+  const { panel, asked, transcript } = state;
+  const dialog = panel ? panelDialog(panel, state, width) : asked && approvalDialog(asked.item, asked.form, width);
+  const focused = panel !== undefined || asked?.focused === true;
+  const composer = focused ? { rows: [] } : composerBlock(state, size);
+  const free = height - 3 - composer.rows.length;
+  const room = { width, height: focused ? free : Math.floor(free / 2) };
+  const form = panel ? state.panelForm : asked?.form;
+  const box =
+    dialog && form && room.height >= 3
+      ? dialogBlock(dialog, form, room, focused, panel ? 'muted' : 'yellow')
+      : undefined;
+  const bottom = stack([activityLine(state, width, now)], box ?? [], composer, [
+    rule(width, 'muted'),
+    statusLine(state, width),
+  ]);
+  const above = Math.max(0, height - bottom.rows.length);
+  const rows = transcript.view.items.size > 0 ? transcript.window(width, above) : welcome(state, width).slice(0, above);
+  const frame = stack(rows, Array<Row>(above - rows.length).fill([]), bottom);
+  return {
+    rows: frame.rows.map((row) => (widthOf(row) > width ? line(row, width) : row)),
+    cursor: transcript.chosen && !focused ? undefined : frame.cursor,
+    dialog: focused ? dialog : undefined,
+    page: focused && box ? box.page : Math.max(1, above - 2),
+  };
+}

@@ -1,0 +1,39 @@
+import type { Action, Suggestion, UiState } from './state.ts';
+
+/** Commands that are about this screen. Every other one runs in the daemon. */
+const OWN: Record<string, [description: string, action: Action]> = {
+  '/new': ['Start a new session', { type: 'open' }],
+  '/sessions': ['Switch to another session', { type: 'show', panel: 'sessions' }],
+  '/quit': ['Detach; the work goes on', { type: 'quit' }],
+};
+/** With no arguments, these open a panel in place of printing a list. */
+const PANELS: Record<string, Action> = {
+  '/rewind': { type: 'show', panel: 'turns' },
+  '/jobs': { type: 'show', panel: 'tasks' },
+  '/agents': { type: 'show', panel: 'tasks' },
+};
+
+export function ownCommand(text: string): Action | undefined {
+  const name = text.trim().toLowerCase();
+  return name.startsWith('/') ? (OWN[name]?.[1] ?? PANELS[name]) : undefined;
+}
+
+/** The `/command` or `@file` that ends at the cursor. */
+export function wordAtCursor({ draft, dismissed, recall }: UiState): string | undefined {
+  if (dismissed === draft.text || recall) return undefined;
+  return /^\/[^\s/]*$/.exec(draft.before)?.[0] ?? /(?<!\S)@[^\s"]*$/.exec(draft.before.slice(-300))?.[0];
+}
+
+export function suggestionsFor(state: UiState): Suggestion[] {
+  const word = wordAtCursor(state)?.toLowerCase();
+  if (word === undefined) return [];
+  if (word.startsWith('@'))
+    return state.files.paths.map((path) => ({ text: /\s/.test(path) ? `@"${path}"` : `@${path}` }));
+  const all = [
+    ...state.commands.map(({ name, description }) => ({ text: `/${name}`, detail: description })),
+    ...Object.entries(OWN).map(([text, [detail]]) => ({ text, detail })),
+  ];
+  return all
+    .filter(({ text }) => text.toLowerCase().startsWith(word))
+    .sort((a, b) => Number(b.text === word) - Number(a.text === word));
+}
