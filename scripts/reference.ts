@@ -1,7 +1,15 @@
 // Writes the generated pages under docs/. With --check it only fails if one is out of date.
+
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { ERRORS, PROTOCOL_VERSION } from '@tether/protocol';
-import { KnownItem, methods, notifications, State } from '@tether/protocol/schemas';
+import {
+  editorNotifications,
+  editorRequests,
+  KnownItem,
+  methods,
+  notifications,
+  State,
+} from '@tether/protocol/schemas';
 import * as z from 'zod';
 import { Config } from '../packages/daemon/src/config/schema.ts';
 
@@ -47,6 +55,39 @@ function fieldTable(heading: string, schema: Schema, skip: string[] = []): strin
   return rows.length > 0 ? [table([heading, 'Type', 'Notes'], rows)] : [];
 }
 
+type Methods = Record<string, { summary: string; params: z.ZodType; result: z.ZodType }>;
+type Notifications = Record<string, z.ZodType>;
+
+function methodSections(all: Methods): string[] {
+  return Object.entries(all).flatMap(([name, { summary, params, result }]) => [
+    `### \`${name}\``,
+    summary,
+    ...fieldTable('Param', schemaOf(params)),
+    ...fieldTable('Result', schemaOf(result)),
+  ]);
+}
+
+function notificationSections(all: Notifications): string[] {
+  return Object.entries(all).flatMap(([name, params]) => [
+    `### \`${name}\``,
+    params.description ?? '',
+    ...fieldTable('Param', schemaOf(params)),
+  ]);
+}
+
+function methodSchemas(all: Methods): object {
+  return Object.fromEntries(
+    Object.entries(all).map(([name, { params, result }]) => [
+      name,
+      { params: schemaOf(params), result: schemaOf(result) },
+    ]),
+  );
+}
+
+function notificationSchemas(all: Notifications): object {
+  return Object.fromEntries(Object.entries(all).map(([name, params]) => [name, { params: schemaOf(params) }]));
+}
+
 function protocolPage(): string {
   const kinds = KnownItem.options.map(schemaOf);
   const common = ['id', 'order', 'turn', 'text', 'truncated'];
@@ -55,18 +96,15 @@ function protocolPage(): string {
     'Generated from the zod schemas by `npm run reference`. [protocol.md](protocol.md) explains how the parts fit, and ' +
       '[protocol.schema.json](protocol.schema.json) is the same as JSON Schema. `?` marks what is optional.',
     '## Methods',
-    ...Object.entries(methods).flatMap(([name, { summary, params, result }]) => [
-      `### \`${name}\``,
-      summary,
-      ...fieldTable('Param', schemaOf(params)),
-      ...fieldTable('Result', schemaOf(result)),
-    ]),
+    ...methodSections(methods),
     '## Notifications',
-    ...Object.entries(notifications).flatMap(([name, params]) => [
-      `### \`${name}\``,
-      params.description,
-      ...fieldTable('Param', schemaOf(params)),
-    ]),
+    ...notificationSections(notifications),
+    '## From an editor',
+    'Notifications, as in LSP.',
+    ...notificationSections(editorNotifications),
+    '## To an editor',
+    "Requests that the daemon makes. A `Range` is LSP's, in UTF-16 code units.",
+    ...methodSections(editorRequests),
     '## Item',
     ...fieldTable(
       'Every item',
@@ -93,15 +131,10 @@ function protocolSchema(): object {
   return {
     $schema: 'https://json-schema.org/draft/2020-12/schema',
     title: `Tether protocol, version ${PROTOCOL_VERSION}`,
-    methods: Object.fromEntries(
-      Object.entries(methods).map(([name, { params, result }]) => [
-        name,
-        { params: schemaOf(params), result: schemaOf(result) },
-      ]),
-    ),
-    notifications: Object.fromEntries(
-      Object.entries(notifications).map(([name, params]) => [name, { params: schemaOf(params) }]),
-    ),
+    methods: methodSchemas(methods),
+    notifications: notificationSchemas(notifications),
+    editorNotifications: notificationSchemas(editorNotifications),
+    editorRequests: methodSchemas(editorRequests),
     $defs: definitions,
   };
 }

@@ -28,6 +28,15 @@ export function sandboxedWorld(context, options) {
   return world(options);
 }
 
+export function nvimWorld(context, options) {
+  needs(
+    context,
+    succeeds('nvim', ['--clean', '--headless', '+if has("nvim-0.10") | q | else | cq | endif']),
+    'Neovim 0.10',
+  );
+  return world(options);
+}
+
 export function expectGrowing(requests) {
   for (const [index, request] of requests.slice(1).entries()) {
     expect(request.prompt.startsWith(requests[index].prompt), `request ${index + 2} extends the one before`).toBe(true);

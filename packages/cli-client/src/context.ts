@@ -1,4 +1,5 @@
-import { resolve } from 'node:path';
+import { homedir } from 'node:os';
+import { join, resolve } from 'node:path';
 import {
   type Client,
   type ConnectOptions,
@@ -12,11 +13,20 @@ import { stderr, stdout } from './output.ts';
 
 /** What every command is given: where it runs, and a way to the daemon. */
 export class Context {
-  folder = process.cwd();
+  /** The command that leads to another machine, if the workspace is there. */
+  via?: string;
+  /** Each `-C`, joined. */
+  private start = '.';
+  private remoteFolder?: string;
   private readonly clients: Client[] = [];
 
   changeFolder(dir: string): void {
-    this.folder = resolve(this.folder, dir);
+    this.start = /^(\/|~(\/|$))/.test(dir) ? dir : join(this.start, dir);
+  }
+
+  /** Absolute, except for a remote folder that no connection has resolved yet. */
+  get folder(): string {
+    return this.via ? (this.remoteFolder ?? this.start) : resolve(this.start.replace(/^~(?=\/|$)/, homedir));
   }
 
   get places(): Places {
@@ -26,10 +36,12 @@ export class Context {
   async connect(options: ConnectOptions = {}): Promise<Client> {
     const client = await connect({
       cwd: this.folder,
+      via: this.via,
       pace: () => stdout.congestion() ?? stderr.congestion(),
       ...options,
     });
     this.clients.push(client);
+    this.remoteFolder = (await client.ready()).cwd;
     return client;
   }
 

@@ -1,34 +1,26 @@
 import { randomUUID } from 'node:crypto';
-import type { Socket } from 'node:net';
-import { join } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
+import { type Duplex, PassThrough } from 'node:stream';
+import type { CancellationToken } from 'vscode-jsonrpc/node';
 import { LIMITS, PROTOCOL_VERSION, VERSION } from './constants.ts';
 import { TetherError } from './errors.ts';
 import { frameTooLarge } from './frames.ts';
-import { launchDaemon, openSocket } from './launch.ts';
-import { type Env, findWorkspace, type Places, placesOf } from './paths.ts';
-import type { MethodName, Notification, NotificationName, Params, Result, SessionEvent } from './schemas/index.ts';
-import { Transport, type TransportOptions } from './transport.ts';
-
-export interface ConnectOptions extends Pick<TransportOptions, 'pace'> {
-  /** A folder in the workspace. The current one unless given. */
-  cwd?: string;
-  /** The workspace's root itself, in place of `cwd`. */
-  workspace?: string;
-  /** Finds Tether's state, and is sent to the daemon. This process's unless given. */
-  env?: Env;
-  /** Replaces fields of the `initialize` params. */
-  initialize?: Partial<Params<'initialize'>>;
-  /** Whether to start a daemon when none runs. True unless given. */
-  start?: boolean;
-  /** The daemon's script, if it does not lie beside this code. */
-  daemon?: string;
-}
+import { LocalRoute } from './local-route.ts';
+import { RemoteRoute } from './remote-route.ts';
+import type { ConnectOptions, Route } from './route.ts';
+import type {
+  EditorNotification,
+  EditorNotificationName,
+  MethodName,
+  Notification,
+  NotificationName,
+  Params,
+  Result,
+  SessionEvent,
+} from './schemas/index.ts';
+import { Transport } from './transport.ts';
 
 type Listener = (method: string, params: unknown) => void;
 
-const START_TIMEOUT_MS = 30_000;
-const SUCCESSOR_MS = 3000;
 /** A request that kills the daemon must not do so for ever. */
 const MAX_SENDS = 5;
 const INPUTS: ReadonlySet<string> = new Set(['session/prompt', 'session/steer', 'session/inject']);
@@ -51,26 +43,26 @@ export async function connect(options: ConnectOptions = {}): Promise<Client> {
 
 /** A connection that outlives daemons: it reconnects, resubscribes and repeats unanswered requests by itself. */
 export class Client {
-  readonly places: Places;
   /** Resolves when this client is closed; with the reason, unless `close()` did it. */
   readonly closed: Promise<Error | undefined>;
   /** Told when the connection is lost, and when it stands again. */
   onLink?: (connected: boolean) => void;
+  /** Answers what the daemon asks of an editor. */
+  onRequest?: (method: string, params: unknown, token: CancellationToken) => unknown;
   private link: Promise<{ transport: Transport; server: Result<'initialize'> }>;
-  private socket?: Socket;
+  private stream?: Duplex;
+  private standing?: Transport;
   private finish: (reason?: Error) => void = () => {};
   private failure?: Error;
   private watchesWorkspace = false;
-  /** Until then a daemon is expected to appear, so none is started. */
-  private launchAt = 0;
+  private everLinked = false;
+  private readonly route: Route;
   private readonly subscriptions = new Map<string, Params<'session/subscribe'>>();
   private readonly listeners = new Set<Listener>();
 
   constructor(private readonly options: ConnectOptions) {
-    this.places = placesOf(
-      options.workspace ?? findWorkspace(options.cwd ?? process.cwd()),
-      options.env ?? process.env,
-    );
+    const { via } = options;
+    this.route = via ? new RemoteRoute({ ...options, via }) : new LocalRoute(options);
     this.closed = new Promise((resolve) => {
       this.finish = resolve;
     });
@@ -109,6 +101,32 @@ export class Client {
     }
   }
 
+  /** Tells the daemon of an editor's documents. It forgets them with the connection, so open them again in `onLink`. */
+  notify<N extends EditorNotificationName>(method: N, params: EditorNotification<N>): void {
+    this.standing?.notify(method, params);
+  }
+
+  /** Follows a session: every event after `afterSeq`, once and in order, until the loop is left or the client closes. */
+  async *events(sessionId: string, afterSeq = 0): AsyncGenerator<SessionEvent> {
+    // A connection of its own, so that a slow loop holds back its events in the daemon and delays no request.
+    let taken: Promise<void> | undefined;
+    const feed = new Client({ ...this.options, pace: () => taken });
+    const queue = new PassThrough({ objectMode: true });
+    feed.on('session/event', (event) => {
+      if (!queue.write(event)) taken = new Promise((resolve) => queue.once('drain', resolve).once('close', resolve));
+    });
+    void this.closed.then((reason) => feed.close(reason));
+    void feed.closed.then(() => queue.end());
+    try {
+      await feed.request('session/subscribe', { sessionId, afterSeq });
+      yield* queue;
+      const reason = await feed.closed;
+      if (reason) throw reason;
+    } finally {
+      feed.close();
+    }
+  }
+
   /** Returns a function that removes the listener. */
   on<N extends NotificationName>(name: N, listener: (params: Notification<N>) => void): () => void {
     return this.onAny((method, params) => {
@@ -124,7 +142,7 @@ export class Client {
   /** Detaches. Whatever the daemon is doing goes on. */
   close(reason?: Error): void {
     this.failure ??= reason ?? new TetherError('DAEMON_UNAVAILABLE', 'This client has been closed.');
-    this.socket?.destroy();
+    this.stream?.destroy();
     this.finish(reason);
   }
 
@@ -145,7 +163,7 @@ export class Client {
     if (method === 'daemon/closing') {
       const { reason } = params as Notification<'daemon/closing'>;
       if (reason === 'stop') this.failure ??= new TetherError('DAEMON_UNAVAILABLE', 'The daemon was stopped.');
-      else this.launchAt = performance.now() + SUCCESSOR_MS;
+      else this.route.expectSuccessor?.();
     }
     for (const listener of this.listeners) listener(method, params);
   }
@@ -157,36 +175,30 @@ export class Client {
   }
 
   private async dial(): Client['link'] {
-    const { env = process.env, start = true, daemon = join(import.meta.dirname, 'daemon.cjs') } = this.options;
-    const deadline = performance.now() + START_TIMEOUT_MS;
-    for (let pause = 10; performance.now() < deadline; pause = Math.min(pause * 2, 200)) {
-      this.socket = await openSocket(this.places);
+    for await (const stream of this.route.attempts(this.everLinked)) {
+      this.stream = stream;
       if (this.failure) {
-        this.socket?.destroy();
-        throw this.failure;
+        stream?.destroy();
+        break;
       }
-      const link = this.socket && (await this.greet(this.socket, env, daemon));
+      const link = stream && (await this.greet(stream));
       if (link) return link;
-      if (!start && performance.now() >= this.launchAt)
-        throw new TetherError('DAEMON_UNAVAILABLE', 'No daemon is running in this workspace.');
-      if (performance.now() >= this.launchAt) {
-        if (await launchDaemon(daemon, this.places, env)) continue;
-        // Another daemon holds the lock: it is about to listen, or about to exit.
-        this.launchAt = performance.now() + 500;
-      }
-      await sleep(pause);
     }
-    throw new TetherError('DAEMON_UNAVAILABLE', `The daemon does not answer. ${this.places.daemonLog} may say why.`);
+    throw this.failure;
   }
 
   /** Resolves with nothing if the daemon goes away meanwhile. */
-  private async greet(socket: Socket, env: Env, daemon: string): Promise<Awaited<Client['link']> | undefined> {
-    const transport = new Transport(socket, socket, { pace: this.options.pace });
+  private async greet(stream: Duplex): Promise<Awaited<Client['link']> | undefined> {
+    const transport = new Transport(stream, stream, { pace: this.options.pace, heartbeatMs: this.route.heartbeatMs });
     const { connection } = transport;
     let established = false;
+    connection.onRequest((method, params, token) => {
+      if (!this.onRequest) throw new TetherError('METHOD_NOT_FOUND', 'This client is no editor.');
+      return this.onRequest(method, params, token);
+    });
     connection.onNotification((method, params) => this.receive(method, params));
     void transport.ended.then(() => {
-      socket.destroy();
+      stream.destroy();
       if (established) this.onLink?.(false);
       if (this.failure) this.close(this.failure);
       else if (established) this.link = this.relink();
@@ -197,8 +209,7 @@ export class Client {
       const server: Result<'initialize'> = await connection.sendRequest('initialize', {
         protocolVersion: PROTOCOL_VERSION,
         clientInfo: { name: 'tether', version: VERSION },
-        env,
-        installed: { version: VERSION, daemon },
+        ...this.route.hello,
         ...this.options.initialize,
       });
       if (this.watchesWorkspace) await connection.sendRequest('workspace/subscribe', {});
@@ -208,7 +219,7 @@ export class Client {
           this.subscriptions.delete(sessionId);
         });
       }
-      established = true;
+      [established, this.everLinked, this.standing] = [true, true, transport];
       this.onLink?.(true);
       return { transport, server };
     } catch (error) {

@@ -15,4 +15,6 @@ export const LIMITS = {
   connections: 256,
   pendingRequests: 1024,
   queuedInputs: 1000,
+  /** The documents that one editor has open, in characters. */
+  documentText: 128 * MiB,
 } as const;

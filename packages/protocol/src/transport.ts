@@ -48,6 +48,8 @@ export interface TransportOptions {
   serving?: boolean;
   /** Awaited before each message is delivered, to pass back-pressure on. */
   pace?: () => Promise<void> | undefined;
+  /** After this long in silence the peer is asked something, and after twice as long the link counts as dead. */
+  heartbeatMs?: number;
 }
 
 /** A vscode-jsonrpc connection whose queues are bounded in both directions. */
@@ -106,10 +108,19 @@ export class Transport {
     this.output.destroy();
   }
 
-  private async read(input: Readable, { serving = false, pace }: TransportOptions): Promise<void> {
+  private async read(input: Readable, { serving = false, pace, heartbeatMs }: TransportOptions): Promise<void> {
+    let silences = 0;
+    let reading = true;
+    const beat = (): void => {
+      if (!reading || ++silences === 1) return;
+      if (silences === 2) this.connection.sendRequest('daemon/status', {}).catch(() => {});
+      else input.destroy();
+    };
+    const heart = heartbeatMs ? setInterval(beat, heartbeatMs).unref() : undefined;
     const decoder = new FrameDecoder(serving);
     try {
       for await (const chunk of input.iterator({ destroyOnReturn: false })) {
+        [silences, reading] = [0, false];
         for (const frame of decoder.push(chunk)) {
           await (serving ? this.congestion() : pace?.());
           if ('message' in frame) this.reader.deliver(frame.message);
@@ -120,9 +131,12 @@ export class Transport {
           // The connection handles one message per loop turn. Keeping step leaves its own queue empty.
           await nextLoopTurn();
         }
+        reading = true;
       }
     } catch {
       // A reset is one more way for the input to end.
+    } finally {
+      clearInterval(heart);
     }
   }
 }

@@ -73,11 +73,12 @@ export function addCheckpointCommands(program: Command, context: Context): void 
         if (json) return stdout.json(await client.request('checkpoint/list', { sessionId }));
         return stdout.line((await client.request('session/command', { sessionId, line: '/rewind' })).text ?? '');
       }
+      const { workspace } = await client.ready();
       const params = { sessionId, ...flags, paths: absolute(paths) };
       const ask = (dryRun: boolean): Promise<Outcome> => client.request('checkpoint/rewind', { ...params, dryRun });
       const show = (outcome: Outcome): boolean => {
         if (json) stdout.json(outcome);
-        else stdout.line(describeRewind(outcome, client.places.workspace, flags.undo));
+        else stdout.line(describeRewind(outcome, workspace, flags.undo));
         if (!json && outcome.applied && outcome.prompt) stdout.line(`The prompt was:\n${outcome.prompt}`);
         const acts = outcome.files.length > 0 || outcome.conversation;
         if (!acts && paths.length > 0 && outcome.conflicts.length + outcome.uncertain.length === 0)

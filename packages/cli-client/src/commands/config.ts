@@ -1,3 +1,4 @@
+import { join } from 'node:path';
 import type { Command } from 'commander';
 import type { Context } from '../context.ts';
 import { jsonOption } from '../options.ts';
@@ -19,6 +20,11 @@ export function addConfigCommands(program: Command, context: Context): void {
         );
       for (const problem of config.problems) stderr.line(problem, 'yellow');
     });
+
+  program
+    .command('nvim-path')
+    .description("print the folder to add to Neovim's runtimepath")
+    .action(() => stdout.data(`${join(import.meta.dirname, '../packages/nvim-client')}\n`));
 
   program
     .command('trust')

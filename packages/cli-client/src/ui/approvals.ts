@@ -3,7 +3,7 @@ import { diffRows } from './cards.ts';
 import { bodyOf, type Dialog, type Outcome } from './dialog.ts';
 import { Markdown } from './markdown.ts';
 import type { Action, Form } from './state.ts';
-import { exposed, indent, wrap } from './text.ts';
+import { exposed, indent, widthOf, wrap } from './text.ts';
 
 type Approval = ItemOf<'approval'>;
 
@@ -18,17 +18,25 @@ function question(
   width: number,
 ): Dialog {
   const answer = (selected: string[], text?: string): Outcome => ({ type: 'answer', answer: { id, selected, text } });
+  // A choice has one row, so descriptions that would be cut stand above instead.
+  const beside = options.every(({ label, description = '' }) => widthOf([[label + description]]) < width - 11);
+  const above = (beside ? [] : options).flatMap(({ label, description }) =>
+    description ? wrap([[`${label}: ${description}`, 'muted']], width) : [],
+  );
   return {
     title,
-    body: wrap(
-      [
-        [question, 'bold'],
-        [multi_select ? '  Space ticks several.' : '', 'muted'],
-      ],
-      width,
-    ),
+    body: [
+      ...wrap(
+        [
+          [question, 'bold'],
+          [multi_select ? '  Space ticks several.' : '', 'muted'],
+        ],
+        width,
+      ),
+      ...above,
+    ],
     choices: options.map(({ label, description }) => ({
-      label: [[label], [description ? `  ${description}` : '', 'muted']],
+      label: [[label], [description && beside ? `  ${description}` : '', 'muted']],
       outcome: answer(ticked.size > 0 ? [...ticked] : [label]),
       tick: multi_select ? label : undefined,
     })),

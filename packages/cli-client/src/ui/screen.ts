@@ -14,7 +14,7 @@ const LOOKS: Record<Style, [colour: number, flags?: number]> = {
   bold: [DEFAULT, BOLD],
   underline: [DEFAULT, UNDERLINE],
   selected: [DEFAULT, INVERSE],
-  heading: [6, BOLD],
+  heading: [DEFAULT, BOLD | UNDERLINE],
   muted: [244],
   red: [1],
   green: [2],

@@ -98,7 +98,7 @@ export function paragraphs(text: string, width: number): Row[] {
 export function spread(left: Span[], right: Span[], width: number): Row {
   const end = line(right, width);
   const room = width - widthOf(end);
-  const start = room > 3 ? line(left, room - 1) : [];
+  const start = room > 3 ? line(left, room - 2) : [];
   return [...start, [' '.repeat(Math.max(0, room - widthOf(start)))], ...end];
 }
 

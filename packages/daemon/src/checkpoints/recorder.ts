@@ -46,19 +46,22 @@ function writerFor(
 }
 
 /** What a file tool did is read from the files, so that a formatting hook's work counts too. After a crash it is not. */
-function recordWrites({ session, call }: CallScope, adopted: boolean): void {
+function recordWrites({ session, call }: CallScope, changed: string[] | undefined): void {
   const { home, state } = session;
   const turn = state.turns.length;
   const changes: Change[] = [];
   const gaps: string[] = [];
-  for (const { path, before, after, mode } of call.started?.writes ?? []) {
-    const content = contentAt(path);
-    const now = versionOf(content);
-    if (now?.digest === before || now?.mode === LINK || (adopted && now?.digest !== after)) continue;
+  for (const { path, before, after, mode = 0o644, inEditor } of call.started?.writes ?? []) {
+    if (inEditor && changed?.includes(path) === false) continue;
+    // An edit of a buffer counts as made to the file, so that it can be undone once the user has saved it.
+    const buffered = inEditor && changed;
+    const content = buffered ? undefined : contentAt(path);
+    const now = buffered ? { digest: after, mode } : versionOf(content);
+    if (now?.digest === before || now?.mode === LINK || (!changed && now?.digest !== after)) continue;
     if (holdsKey(home, content?.bytes) || (before && !home.blobs.has(before))) gaps.push(`${path} (it holds a key)`);
     else {
       store(home, session.id, turn, [content?.bytes]);
-      changes.push({ path, before: before ? { digest: before, mode: mode ?? 0o644 } : undefined, after: now });
+      changes.push({ path, before: before ? { digest: before, mode } : undefined, after: now });
     }
   }
   if (changes.length + gaps.length > 0)
@@ -76,9 +79,13 @@ export const checkpoints: Recorder = {
     const { session, call, host } = scope;
     const tracker = trackerOf(scope);
     if (changes.length > 0) {
-      const kept = changes.map(({ before }) => (holdsKey(session.home, before) ? undefined : before));
+      const kept = changes
+        .flatMap(({ before, after, inEditor }) => (inEditor ? [before, after] : [before]))
+        .filter((bytes) => !holdsKey(session.home, bytes));
       store(session.home, session.id, session.state.turns.length, kept);
-      for (const { path, before, after } of changes.filter(({ path }) => isInside(path, rootOf(scope))))
+      for (const { path, before, after } of changes.filter(
+        ({ path, inEditor }) => !inEditor && isInside(path, rootOf(scope)),
+      ))
         tracker.noteWrite(path, before && digestOf(before), digestOf(after));
       tracker.warmUp()?.catch(host.report);
     }
@@ -96,9 +103,9 @@ export const checkpoints: Recorder = {
     await session.until(() => done || undefined, scope.signal);
   },
 
-  async after(scope, adopted) {
+  async after(scope, changed) {
     const { session, call, jobs } = scope;
-    if (call.started?.writes && session.state.checkpoints.recordedCall !== call.itemId) recordWrites(scope, adopted);
+    if (call.started?.writes && session.state.checkpoints.recordedCall !== call.itemId) recordWrites(scope, changed);
     const tracker = trackerOf(scope);
     const key = keyOf(session, call.itemId);
     const writer = tracker.writers.get(key);

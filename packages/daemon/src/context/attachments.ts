@@ -1,6 +1,6 @@
 import { statSync } from 'node:fs';
 import { type Attachment, homeOf, KiB, MiB, messageOf, TetherError } from '@tether/protocol';
-import { digestOf, loadFile } from '../files/content.ts';
+import { digestOf } from '../files/content.ts';
 import { clipLine, numbered } from '../files/lines.ts';
 import { displayPath, namesIn, resolvePath } from '../files/paths.ts';
 import { stampOf } from '../files/stamps.ts';
@@ -45,7 +45,7 @@ function fileOf({ path: given, startLine, endLine }: Extract<Attachment, { type:
   if (!mayShow(path, scope)) throw refusal(`${name} cannot be attached: it is hidden, or a rule denies reading it.`);
   if (statSync(path, { throwIfNoEntry: false })?.isDirectory())
     return { name, text: `The folder ${name} holds:\n${head(namesIn(path).join('\n'), maxBytes)}` };
-  const bytes = loadFile(path);
+  const bytes = scope.host.editors.load(path).before;
   if (!bytes) throw refusal(`${name} cannot be attached: it does not exist.`);
   if (bytes.subarray(0, 8 * KiB).includes(0) || imageOf(name, bytes))
     return imageOf(name, bytes) ?? { name, text: `${name} is a binary file of ${bytes.length} bytes.` };

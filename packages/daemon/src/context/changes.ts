@@ -1,6 +1,4 @@
-import { currentDigest } from '../files/content.ts';
 import { displayPath } from '../files/paths.ts';
-import { stampOf } from '../files/stamps.ts';
 import type { ContextSource } from '../loop/interfaces.ts';
 import type { Session } from '../session/session.ts';
 
@@ -13,15 +11,15 @@ const stamps = new WeakMap<Session, Map<string, string>>();
 /** Context can only be added between steps, so looking then is exact, and needs no watch that the system could refuse. */
 export const outsideChanges: ContextSource = {
   name: 'changes',
-  read({ session }) {
+  read({ session, host }) {
     const { seen, turn, settings, surface } = session.state;
     const known = stamps.get(session) ?? new Map<string, string>();
     stamps.set(session, known);
     const changed = [...seen].slice(turn?.steps ? -WATCHED_IN_TURN : 0).flatMap(([path, digest]) => {
-      const stamp = stampOf(path);
+      const stamp = host.editors.stampOf(path);
       if (known.get(path) === stamp) return [];
       known.set(path, stamp);
-      const now = currentDigest(path);
+      const now = host.editors.digestOf(path);
       // Once for each version that the model has read.
       return now === digest || surface.told.get(`changes:${path}`) === digest ? [] : { path, digest, now };
     });

@@ -27,6 +27,8 @@ export interface FileChange {
   path: string;
   before?: Buffer;
   after: Buffer;
+  /** `before` is an editor's unsaved text, and the change goes there. */
+  inEditor?: true;
 }
 
 function temporaryFor(path: string): string {

@@ -1,8 +1,10 @@
 // All that the loop knows of the features that plug into it.
+
 import type { Env, FileSummary, Location, Outcome, Places } from '@tether/protocol';
 import type * as z from 'zod';
 import type { Configuration } from '../config/configuration.ts';
 import type { Config } from '../config/schema.ts';
+import type { Editors } from '../files/editors.ts';
 import type { FileChange } from '../files/safe-write.ts';
 import type { Jobs } from '../jobs/jobs.ts';
 import type { RequestBuilder } from '../model/request.ts';
@@ -39,6 +41,7 @@ export interface Host extends Sessions {
   /** The settings in force at this moment. */
   readonly config: Config;
   readonly features: Features;
+  readonly editors: Editors;
   /** The daemon is stopping, so no turn may start. */
   readonly stopped: boolean;
   /** Records a fault that has no caller to go to. */
@@ -175,9 +178,9 @@ export type Listener = (event: Logged, scope: Scope) => void;
 
 /** Keeps a record of what calls do to files. */
 export interface Recorder {
-  /** Before a call's start is logged, and before its result is. An `adopted` call was started by an earlier daemon. */
+  /** Before a call's start is logged, and before its result is. `changed` is absent for a call that an earlier daemon started. */
   before(request: CallRequest, changes: FileChange[], scope: CallScope): Promise<void>;
-  after(scope: CallScope, adopted: boolean): Promise<void>;
+  after(scope: CallScope, changed?: string[]): Promise<void>;
   /** When a session is loaded, before anything of it runs. */
   resume(scope: Scope, handedOver: boolean): void;
   summarise(scope: Scope): FileSummary[] | undefined;

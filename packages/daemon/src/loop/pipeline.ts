@@ -125,11 +125,12 @@ async function execute(scope: CallScope, request: CallRequest): Promise<CallResu
   } catch (error) {
     return failure(error, scope);
   }
-  const writes = changes.map(({ path, before, after }) => ({
+  const writes = changes.map(({ path, before, after, inEditor }) => ({
     path,
+    inEditor,
     before: before && digestOf(before),
     after: digestOf(after),
-    mode: before && statSync(path).mode & 0o7777,
+    mode: before && (statSync(path, { throwIfNoEntry: false })?.mode ?? 0o644) & 0o7777,
   }));
   const durable = tool.effect !== 'read';
   signal.throwIfAborted();
@@ -148,8 +149,10 @@ async function execute(scope: CallScope, request: CallRequest): Promise<CallResu
     failure(error, scope),
   );
 
-  // What happened to the files is read from the files, whatever the tool said.
-  const changed = writes.filter(({ path, before }) => currentDigest(path) !== before).map(({ path }) => path);
+  // What happened to the files is read from the files, whatever the tool said. In a buffer, the user types too.
+  const changed = writes
+    .filter(({ path, before, inEditor }) => (inEditor ? !result.code : currentDigest(path) !== before))
+    .map(({ path }) => path);
   const diff = diffOf(
     changes.filter(({ path }) => changed.includes(path)),
     scope,
@@ -159,7 +162,7 @@ async function execute(scope: CallScope, request: CallRequest): Promise<CallResu
     const note = await observe(request, whole, scope).catch(scope.host.report);
     if (note) whole.text += `\n${note}`;
   }
-  if (durable) await recorder.after(scope, false).catch(scope.host.report);
+  if (durable) await recorder.after(scope, changed).catch(scope.host.report);
   return whole;
 }
 

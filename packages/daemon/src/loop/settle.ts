@@ -26,7 +26,7 @@ export const ABORTED_BEFORE_DISPATCH: CallResult = {
 /** Finds out how a call ended whose start is in the log and whose result is not. Nothing is run again. */
 export async function settle(scope: CallScope): Promise<CallResult> {
   const result = await outcomeOf(scope);
-  await scope.host.features.recorder.after(scope, true).catch(scope.host.report);
+  await scope.host.features.recorder.after(scope).catch(scope.host.report);
   return result;
 }
 

@@ -58,7 +58,7 @@ export class Daemon {
   private ownHandlers(): Handlers<OwnMethod> {
     const { workspace } = this;
     return {
-      initialize: ({ protocolVersion, env, installed }, peer) => {
+      initialize: ({ protocolVersion, env, installed, capabilities }, peer) => {
         if (protocolVersion !== PROTOCOL_VERSION) {
           throw new TetherError(
             'UNSUPPORTED_PROTOCOL_VERSION',
@@ -66,6 +66,7 @@ export class Daemon {
           );
         }
         Object.assign(peer, { initialized: true, env });
+        if (capabilities?.editor) peer.editor.attach();
         if (installed) this.upgrade.offer(installed);
         return {
           protocolVersion,
@@ -103,7 +104,7 @@ export class Daemon {
       refuseConnection(socket);
       return;
     }
-    const peer = new Peer(socket, this.handlers, this.log.report);
+    const peer = new Peer(socket, this.workspace.editors, this.handlers, this.log.report);
     this.idleMs = 0;
     this.hub.peers.add(peer);
     void peer.closed.finally(() => this.hub.peers.delete(peer));

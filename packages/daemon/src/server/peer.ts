@@ -12,6 +12,8 @@ import {
   Transport,
 } from '@tether/protocol';
 import { methods } from '@tether/protocol/schemas';
+import type { Editors } from '../files/editors.ts';
+import { EditorLink } from './editor-link.ts';
 import type { Subscription } from './subscription.ts';
 
 export type Handlers<M extends MethodName = MethodName> = {
@@ -21,6 +23,7 @@ export type Handlers<M extends MethodName = MethodName> = {
 /** One connected client. Nothing here outlives its connection, and nothing here is needed once that ends. */
 export class Peer {
   readonly transport: Transport;
+  readonly editor: EditorLink;
   readonly subscriptions = new Map<string, Subscription>();
   /** Resolves when the client has gone and has been answered as far as it can be. */
   readonly closed: Promise<void>;
@@ -32,12 +35,15 @@ export class Peer {
 
   constructor(
     socket: Socket,
+    editors: Editors,
     private readonly handlers: Handlers,
     private readonly report: (error: unknown) => void,
   ) {
     setMaxListeners(0, this.leaving.signal);
     this.transport = new Transport(socket, socket, { serving: true });
     this.transport.connection.onRequest((method, params) => this.answer(method, params));
+    this.editor = new EditorLink(this.transport, editors);
+    this.transport.connection.onNotification((method, params) => this.hear(method, params));
     this.closed = this.transport.ended.then(async () => {
       this.leave();
       await Promise.allSettled(this.pending);
@@ -65,7 +71,18 @@ export class Peer {
     return closing;
   }
 
+  /** A notification has no answer, so an error in one is sent with a null id. */
+  private hear(method: string, params: unknown): void {
+    try {
+      if (this.initialized && !this.signal.aborted) this.editor.receive(method, params);
+    } catch (error) {
+      if (error instanceof TetherError) this.transport.refuse({ id: null, error });
+      else this.report(error);
+    }
+  }
+
   private leave(): void {
+    this.editor.detach();
     this.leaving.abort(new TetherError('DAEMON_UNAVAILABLE', 'The connection is closing.'));
     for (const sessionId of this.subscriptions.keys()) this.unsubscribe(sessionId);
   }

@@ -84,6 +84,7 @@ const Write = z.object({
   before: z.string().optional(),
   after: z.string(),
   mode: z.int().optional(),
+  inEditor: z.boolean().optional(),
 });
 export type Write = z.infer<typeof Write>;
 

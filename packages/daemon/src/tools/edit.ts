@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { commonPrefix, commonSuffix, countLines, loadFile } from '../files/content.ts';
+import { commonPrefix, commonSuffix, countLines } from '../files/content.ts';
 import { replaced } from '../files/replace.ts';
 import { ToolError, tool } from '../loop/interfaces.ts';
 import { fileAccess } from '../loop/toolbox.ts';
@@ -18,16 +18,17 @@ export const edit = tool({
     replace_all: z.boolean().optional(),
   }),
   effect: 'write',
+  bounds: { time: true },
   describe: ({ file_path }, resolve) => ({ title: `Edit ${file_path}`, locations: [{ path: resolve(file_path) }] }),
   access: ({ file_path }, scope) => fileAccess('write', file_path, scope),
 
   preview({ file_path, old_string, new_string, replace_all = false }, scope) {
     const path = scope.resolve(file_path);
-    const before = loadFile(path);
+    const { before, inEditor } = scope.host.editors.load(path);
     if (!before)
       throw new ToolError('FILE_NOT_FOUND', `${file_path} does not exist. Find it with glob, or create it with write.`);
     requireSeen(scope, path, before, file_path);
-    const change = { path, before, after: replaced(before, old_string, new_string, replace_all) };
+    const change = { path, before, inEditor, after: replaced(before, old_string, new_string, replace_all) };
     requireKeysKept(scope, change);
     return [change];
   },
@@ -39,6 +40,6 @@ export const edit = tool({
       const [first, last] = [countLines(after, start) + 1, countLines(after, end) + 1];
       return `${replace_all ? 'every occurrence, ' : ''}${first === last ? `line ${first}` : `now lines ${first}-${last}`}`;
     });
-    return { text: `Edited ${file_path} (${where}).`, seen: applyChanges(scope, changes) };
+    return applyChanges(scope, changes, `Edited ${file_path} (${where}).`);
   },
 });

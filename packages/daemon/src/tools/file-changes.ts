@@ -1,8 +1,9 @@
-import { digestOf } from '../files/content.ts';
+import { currentDigest, digestOf } from '../files/content.ts';
 import { applyChange, type FileChange } from '../files/safe-write.ts';
 import { spoolOf } from '../jobs/storage.ts';
 import { type CallScope, ToolError, type ToolResult } from '../loop/interfaces.ts';
 import { REDACTED } from '../session/secrets.ts';
+import { watchErrors } from './diagnostics.ts';
 
 /** Refuses to change a file whose current content the model has not seen. */
 export function requireSeen({ session }: CallScope, path: string, content: Buffer, shown: string): void {
@@ -26,7 +27,21 @@ export function requireKeysKept({ session }: CallScope, { before, after }: FileC
   );
 }
 
-export function applyChanges({ host, session, call }: CallScope, changes: FileChange[]): ToolResult['seen'] {
-  for (const change of changes) applyChange(change, spoolOf(host.places, session.id, call.itemId));
-  return Object.fromEntries(changes.map(({ path, after }) => [path, digestOf(after)]));
+const UNSAVED =
+  "It is in the user's editor, with their unsaved text. The file on disk, which commands and tests see, lags behind until they save.";
+
+/** Makes the changes, and adds to `summary` what the model should know of them. */
+export async function applyChanges(scope: CallScope, changes: FileChange[], summary: string): Promise<ToolResult> {
+  const { host, session, call } = scope;
+  const notes: (string | undefined)[] = [];
+  for (const change of changes) {
+    host.editors.requireCurrent(change);
+    const newErrors = watchErrors(change.path, scope);
+    if (change.inEditor) await host.editors.apply(change, call.title);
+    else applyChange(change, spoolOf(host.places, session.id, call.itemId));
+    const errors = await newErrors();
+    notes.push(change.inEditor && currentDigest(change.path) !== digestOf(change.after) ? UNSAVED : undefined, errors);
+  }
+  const seen = Object.fromEntries(changes.map(({ path, after }) => [path, digestOf(after)]));
+  return { text: [summary, ...notes].filter(Boolean).join('\n'), seen };
 }

@@ -3,6 +3,7 @@ import type { Tool } from '../loop/interfaces.ts';
 import { interruptAgent, sendMessage, subagent, waitAgent } from './agents.ts';
 import { askUserQuestion } from './ask.ts';
 import { bash } from './bash.ts';
+import { diagnostics } from './diagnostics.ts';
 import { edit } from './edit.ts';
 import { glob } from './glob.ts';
 import { createGoal, getGoal, updateGoal } from './goal.ts';
@@ -39,6 +40,7 @@ export const tools: readonly Tool[] = [
   interruptAgent,
   merge,
   memory,
+  diagnostics,
   sessionSearch,
   sessionEventRead,
 ];

@@ -12,6 +12,7 @@ import { plural } from '../session/text.ts';
 const MAX_LINES = 2000;
 const SNIFF_BYTES = 8192;
 const FOOTER_BYTES = 300;
+const UNSAVED = "[This is unsaved text from the user's editor. grep and commands see the file on disk.]";
 
 export const read = tool({
   name: 'read',
@@ -34,6 +35,11 @@ export const read = tool({
   async run({ file_path, offset, limit = MAX_LINES }, scope) {
     const path = scope.resolve(file_path);
     const [from, count] = [offset || 1, Math.min(limit, MAX_LINES)];
+    const unsaved = scope.host.editors.unsaved(path);
+    if (unsaved) {
+      const result = await page(linesOf([unsaved], from), numbered, count, scope);
+      return { ...result, text: `${result.text}\n${UNSAVED}`, seen: { [path]: digestOf(unsaved) } };
+    }
     const stats = statSync(path, { throwIfNoEntry: false });
     if (!stats) throw new ToolError('FILE_NOT_FOUND', `${file_path} does not exist. Find it with glob.`);
     if (stats.isDirectory()) return page(entriesOf(path, from), (entry) => entry.text, count, scope);

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { countLines, loadFile } from '../files/content.ts';
+import { countLines } from '../files/content.ts';
 import { overwritten } from '../files/replace.ts';
 import { tool } from '../loop/interfaces.ts';
 import { fileAccess } from '../loop/toolbox.ts';
@@ -12,14 +12,15 @@ export const write = tool({
     'Create a file, with any folders it needs, or replace one that you have read. To change part of a file, use edit.',
   schema: z.object({ file_path: z.string().min(1), content: z.string() }),
   effect: 'write',
+  bounds: { time: true },
   describe: ({ file_path }, resolve) => ({ title: `Write ${file_path}`, locations: [{ path: resolve(file_path) }] }),
   access: ({ file_path }, scope) => fileAccess('write', file_path, scope),
 
   preview({ file_path, content }, scope) {
     const path = scope.resolve(file_path);
-    const before = loadFile(path);
+    const { before, inEditor } = scope.host.editors.load(path);
     if (before?.length) requireSeen(scope, path, before, file_path);
-    const change = { path, before, after: overwritten(before, content) };
+    const change = { path, before, inEditor, after: overwritten(before, content) };
     requireKeysKept(scope, change);
     return [change];
   },
@@ -27,6 +28,6 @@ export const write = tool({
   run({ file_path, content }, scope, changes) {
     const lines = countLines(Buffer.from(content)) + (/[^\n]$/.test(content.slice(-1)) ? 1 : 0);
     const text = `${changes[0]?.before ? 'Replaced' : 'Created'} ${file_path} (${plural(lines, 'line')}).`;
-    return { text, seen: applyChanges(scope, changes) };
+    return applyChanges(scope, changes, text);
   },
 });

@@ -13,6 +13,7 @@ import {
 } from '@tether/protocol';
 import type { Configuration } from '../config/configuration.ts';
 import type { Config } from '../config/schema.ts';
+import { Editors } from '../files/editors.ts';
 import { isInside, resolvePath } from '../files/paths.ts';
 import { sizeOf } from '../jobs/output.ts';
 import { rootOf, sessionsDir, spoolDir } from '../jobs/storage.ts';
@@ -37,6 +38,7 @@ export class Workspace implements Host {
   private readonly loaded = new Map<string, { agent: Agent; idleMs: number }>();
   /** Of sessions that are not in memory. */
   private readonly environments = new Map<string, Env>();
+  readonly editors = new Editors();
   stopped = false;
 
   constructor(

@@ -10,7 +10,11 @@ export const daemonMethods = {
     z.object({
       protocolVersion: z.number(),
       clientInfo: Program,
-      capabilities: z.record(z.string(), z.unknown()).optional(),
+      capabilities: z
+        .record(z.string(), z.unknown())
+        .optional()
+        .describe('`editor: true` asks for `editor/diagnostics`, as opening a document does.'),
+      cwd: z.string().optional().describe('For `tether rpc --stdio`: a folder of the workspace to connect to.'),
       env: z
         .record(z.string(), z.string())
         .optional()
@@ -24,6 +28,7 @@ export const daemonMethods = {
       protocolVersion: z.int(),
       serverInfo: Program,
       workspace: z.string().describe("The workspace's root."),
+      cwd: z.string().optional().describe('From `tether rpc --stdio`: the folder that it connected from.'),
       capabilities: z.object({ methods: z.array(z.string()) }),
     }),
   ),

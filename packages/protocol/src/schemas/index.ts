@@ -7,6 +7,7 @@ import { jobMethods } from './job.ts';
 import { modelMethods } from './model.ts';
 import { sessionMethods, sessionNotifications } from './session.ts';
 
+export * from './editor.ts';
 export type { CacheLedger } from './insight.ts';
 export type { Attachment } from './session.ts';
 export * from './settings.ts';

@@ -1,0 +1,91 @@
+-- Finding the user's buffers, and making Tether's own.
+local api = vim.api
+local task = require('tether.task')
+
+local M = {}
+
+--- The file that a loaded, ordinary buffer stands for, with links resolved.
+---@param buf integer
+---@return string?
+function M.path(buf)
+  local name = api.nvim_buf_is_loaded(buf) and vim.bo[buf].buftype == '' and api.nvim_buf_get_name(buf) or ''
+  return vim.startswith(name, '/') and (vim.uv.fs_realpath(name) or name) or nil
+end
+
+---@param path string
+---@return integer?
+function M.find(path)
+  for _, buf in ipairs(api.nvim_list_bufs()) do
+    if M.path(buf) == path then
+      return buf
+    end
+  end
+end
+
+--- Takes up what is on disk, keeping cursor and undo. A modified buffer is left alone.
+---@param buf integer
+function M.reload(buf)
+  local path = M.path(buf)
+  if not path or vim.bo[buf].modified or not vim.uv.fs_stat(path) then
+    return
+  end
+  local undoreload, autoread = vim.o.undoreload, vim.bo[buf].autoread
+  vim.o.undoreload, vim.bo[buf].autoread = -1, true
+  -- For a file that did not exist when its buffer was made, :checktime would stop to ask.
+  local empty = api.nvim_buf_get_offset(buf, api.nvim_buf_line_count(buf)) <= 1
+  pcall(api.nvim_buf_call, buf, function()
+    vim.cmd(empty and 'silent edit' or 'silent checktime ' .. buf)
+  end)
+  vim.o.undoreload = undoreload
+  api.nvim_buf_call(buf, function()
+    vim.cmd(autoread == nil and 'set autoread<' or autoread and 'setlocal autoread' or 'setlocal noautoread')
+  end)
+end
+
+--- Makes all that `work` does to a buffer one undo step, even while the user is typing.
+---@param buf integer
+---@param work function
+function M.undoable(buf, work)
+  api.nvim_buf_call(buf, function()
+    vim.cmd('let &l:undolevels = &l:undolevels')
+    work()
+    vim.cmd('let &l:undolevels = &l:undolevels')
+  end)
+end
+
+--- A read-only buffer with no file. It holds outside text, so modelines are off.
+---@param name string
+---@param lines string[]
+---@param filetype? string
+---@return integer
+function M.scratch(name, lines, filetype)
+  local buf = api.nvim_create_buf(false, true)
+  vim.bo[buf].modeline, vim.bo[buf].undolevels, vim.bo[buf].bufhidden = false, -1, 'wipe'
+  api.nvim_buf_set_name(buf, ('tether://%d/%s'):format(buf, name))
+  api.nvim_buf_set_lines(buf, 0, -1, false, lines)
+  vim.bo[buf].modifiable, vim.bo[buf].filetype = false, filetype or ''
+  return buf
+end
+
+---@param buf integer
+---@param first integer
+---@param last integer
+---@param lines string[]
+function M.write(buf, first, last, lines)
+  vim.bo[buf].modifiable = true
+  api.nvim_buf_set_lines(buf, first, last, false, lines)
+  vim.bo[buf].modifiable = false
+end
+
+--- Maps keys in one buffer. Each action runs as a task.
+---@param buf integer
+---@param keys table<string, { [1]: string, [2]: function }> A description and an action for each key.
+function M.map(buf, keys)
+  for key, entry in pairs(keys) do
+    vim.keymap.set('n', key, function()
+      task.run(entry[2])
+    end, { buffer = buf, nowait = true, desc = entry[1] })
+  end
+end
+
+return M

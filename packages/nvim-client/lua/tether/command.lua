@@ -1,0 +1,37 @@
+-- `:Tether SUBCOMMAND`.
+local tether = require('tether')
+
+local NAMES = { 'toggle', 'new', 'sessions', 'prompt', 'steer', 'add', 'cancel', 'approve', 'review', 'rewind', 'jobs' }
+local KINDS = { 'selection', 'buffer', 'diagnostics', 'quickfix', 'diff', 'clear' }
+
+local M = {}
+
+---@param command { args: string, range: integer, line1: integer, line2: integer }
+function M.run(command)
+  local name, rest = command.args:match('^(%S*)%s*(.*)$')
+  local selected = command.range > 0
+  name, rest = name ~= '' and name or 'toggle', rest ~= '' and rest or nil
+  if not vim.tbl_contains(NAMES, name) or (not rest and (name == 'prompt' or name == 'steer')) then
+    local usage = table.concat(NAMES, '|'):gsub('prompt|steer', 'prompt TEXT|steer TEXT')
+    return vim.notify(('Usage: :Tether [%s]'):format(usage), vim.log.levels.WARN)
+  end
+  if selected and not (name == 'add' and rest) then
+    tether.add('selection', command.line1, command.line2)
+  elseif name == 'add' then
+    tether.add(rest or 'buffer', selected and command.line1 or nil, selected and command.line2 or nil)
+  end
+  if name ~= 'add' then
+    tether[name](name == 'review' and tonumber(rest or '') or rest)
+  end
+end
+
+---@param line string
+---@return string[]
+function M.complete(line)
+  local before, word = line:match('Tether%s+(.-)(%S*)$')
+  return vim.tbl_filter(function(name)
+    return vim.startswith(name, word or '')
+  end, before == '' and NAMES or vim.trim(before or '') == 'add' and KINDS or {})
+end
+
+return M

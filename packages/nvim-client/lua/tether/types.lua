@@ -1,0 +1,54 @@
+---@meta
+-- The parts of the protocol that this client reads. docs/protocol-reference.md has the rest.
+
+---@class tether.Question
+---@field id string
+---@field question string
+---@field options? { label: string, description?: string }[]
+---@field multi_select? boolean
+
+---@class tether.Item
+---@field id string
+---@field order integer
+---@field turn number
+---@field kind string
+---@field status string
+---@field text? string
+---@field title? string
+---@field reasoning? string
+---@field source? string
+---@field attachments? string[]
+---@field effect? string
+---@field exitCode? integer
+---@field diff? string
+---@field locations? { path: string, line?: integer }[]
+---@field files? tether.File[]
+---@field level? string
+---@field type? string
+---@field reason? string
+---@field rules? string[]
+---@field questions? tether.Question[]
+---@field from? string
+---@field sessionId? string
+---@field truncated? boolean
+
+---@class tether.File
+---@field path string
+---@field status string
+---@field added? integer
+---@field removed? integer
+
+---@class tether.State
+---@field status string
+---@field cwd string
+---@field mode string
+---@field sessionId? string
+---@field title? string
+---@field model? string
+---@field activity? string
+---@field relation? string
+---@field todos? { content: string, status: string }[]
+---@field goal? { objective: string, phase: string }
+---@field retry? { attempt: integer, reason: string }
+---@field contextTokens? integer
+---@field contextWindow? integer

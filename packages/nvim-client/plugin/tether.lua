@@ -1,0 +1,24 @@
+-- Only names things. The plugin itself loads when one of them is used.
+if vim.g.loaded_tether then
+  return
+end
+vim.g.loaded_tether = true
+
+vim.api.nvim_create_user_command('Tether', function(command)
+  require('tether.command').run(command)
+end, {
+  nargs = '*',
+  range = true,
+  desc = 'The Tether coding agent',
+  complete = function(_, line)
+    return require('tether.command').complete(line)
+  end,
+})
+
+for _, name in ipairs({ 'toggle', 'new', 'sessions', 'cancel', 'approve', 'review', 'rewind', 'jobs' }) do
+  vim.keymap.set('n', ('<Plug>(tether-%s)'):format(name), ('<Cmd>Tether %s<CR>'):format(name))
+end
+for _, kind in ipairs({ 'diagnostics', 'quickfix', 'diff' }) do
+  vim.keymap.set('n', ('<Plug>(tether-add-%s)'):format(kind), ('<Cmd>Tether add %s<CR>'):format(kind))
+end
+vim.keymap.set({ 'n', 'x' }, '<Plug>(tether-add)', ':Tether add<CR>', { silent = true })

@@ -1,0 +1,45 @@
+import { join } from 'node:path';
+import type { Duplex } from 'node:stream';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { VERSION } from './constants.ts';
+import { TetherError } from './errors.ts';
+import { launchDaemon, openSocket } from './launch.ts';
+import { type Env, findWorkspace, type Places, placesOf } from './paths.ts';
+import type { ConnectOptions, Route } from './route.ts';
+
+const START_TIMEOUT_MS = 30_000;
+const SUCCESSOR_MS = 3000;
+
+/** The socket of a daemon on this machine, which is started if none listens. */
+export class LocalRoute implements Route {
+  readonly hello: { env: Env; installed: { version: string; daemon: string } };
+  private readonly places: Places;
+  /** Until then a daemon is expected to appear, so none is started. */
+  private launchAt = 0;
+
+  constructor(private readonly options: ConnectOptions) {
+    const { env = process.env, cwd = process.cwd(), daemon = join(import.meta.dirname, 'daemon.cjs') } = options;
+    this.places = placesOf(options.workspace ?? findWorkspace(cwd), env);
+    this.hello = { env, installed: { version: VERSION, daemon } };
+  }
+
+  async *attempts(): AsyncGenerator<Duplex | undefined> {
+    const deadline = performance.now() + START_TIMEOUT_MS;
+    for (let pause = 10; performance.now() < deadline; pause = Math.min(pause * 2, 200)) {
+      yield openSocket(this.places);
+      if (performance.now() >= this.launchAt) {
+        if (this.options.start === false)
+          throw new TetherError('DAEMON_UNAVAILABLE', 'No daemon is running in this workspace.');
+        if (await launchDaemon(this.hello.installed.daemon, this.places, this.hello.env)) continue;
+        // Another daemon holds the lock: it is about to listen, or about to exit.
+        this.launchAt = performance.now() + 500;
+      }
+      await sleep(pause);
+    }
+    throw new TetherError('DAEMON_UNAVAILABLE', `The daemon does not answer. ${this.places.daemonLog} may say why.`);
+  }
+
+  expectSuccessor(): void {
+    this.launchAt = performance.now() + SUCCESSOR_MS;
+  }
+}
