@@ -15,6 +15,7 @@ import { SYSTEM_PROMPT } from './context/system-prompt.ts';
 import { goalBudget, goalDriver, goalFacts } from './goals/driver.ts';
 import * as hooks from './hooks/hooks.ts';
 import type { Features } from './loop/interfaces.ts';
+import { mcpTools } from './mcp/tools.ts';
 import { announceProblems, permissionFacts } from './policy/facts.ts';
 import { permissionGate } from './policy/gate.ts';
 import { tools } from './tools/index.ts';
@@ -24,6 +25,7 @@ import { openTodos } from './tools/todos.ts';
 export const features: Features = {
   systemPrompt: SYSTEM_PROMPT,
   tools,
+  toolSource: mcpTools,
   inputChecks: [hooks.userPromptSubmit],
   limits: [goalBudget],
   standIn: planner,

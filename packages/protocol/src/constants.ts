@@ -3,6 +3,9 @@ import { version } from '../../../package.json';
 export const VERSION: string = version;
 export const PROTOCOL_VERSION = 1;
 
+/** The variable in which a client brings MCP servers of its own, written as in `.mcp.json`. */
+export const MCP_VARIABLE = 'TETHER_MCP_SERVERS';
+
 export const KiB = 1024;
 export const MiB = 1024 * KiB;
 

@@ -123,8 +123,9 @@ export const checkpoints: Recorder = {
     finishRewind(scope);
     const watch = (callId: string, command: unknown, options: Parameters<typeof writerFor>[1]): unknown =>
       mayWrite(command) && trackerOf(scope).writers.set(keyOf(session, callId), writerFor(scope, options));
-    for (const { itemId, started, effect, arguments: args } of session.state.unfinishedCalls)
-      if (started && effect === 'execute') watch(itemId, JSON.parse(args).command, { doubtful: !handedOver });
+    for (const { itemId, name, started, effect, arguments: args } of session.state.unfinishedCalls)
+      if (started && effect === 'execute')
+        watch(itemId, name === 'bash' ? JSON.parse(args).command : undefined, { doubtful: !handedOver });
     for (const { call, command, turn, byUser } of jobs.running) watch(call, command, { turn, byUser, doubtful: true });
   },
 

@@ -94,8 +94,8 @@ export const compact: SlashCommand = {
 export const reload: SlashCommand = {
   name: 'reload',
   description: "Take up today's system prompt and tools, at the cost of one cache miss",
-  run(_, { agent }) {
-    const renewed = agent.session.state.surface.prefix && renewPrefix(agent);
+  async run(_, { agent, signal }) {
+    const renewed = agent.session.state.surface.prefix && (await renewPrefix(agent, signal));
     const text = renewed ? 'The system prompt and tools are renewed.' : 'The system prompt and tools are current.';
     return { text: [text, ...configProblems(agent.host)].join('\n') };
   },

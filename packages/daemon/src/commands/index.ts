@@ -8,6 +8,7 @@ import { cache, compact, context, reload } from './context.ts';
 import { agents, goal } from './goal.ts';
 import { jobs, runAsUser } from './jobs.ts';
 import { init, memory, skillCommand } from './knowledge.ts';
+import { mcp } from './mcp.ts';
 import { permissions } from './permissions.ts';
 import { effort, model, plan, title } from './settings.ts';
 
@@ -37,6 +38,7 @@ const BUILT_IN = [
   agents,
   jobs,
   memory,
+  mcp,
   init,
   title,
   reload,

@@ -1,5 +1,6 @@
 import { Settings } from '@tether/protocol/schemas';
 import { endpointOf } from '../loop/selection.ts';
+import { offeredBy } from '../model/catalogue.ts';
 import { type CommandScope, misused, type SlashCommand } from './command.ts';
 
 export function configure(command: SlashCommand, settings: object, { workspace, agent }: CommandScope): Promise<void> {
@@ -24,9 +25,11 @@ export const model: SlashCommand = {
   hint: '[PROVIDER/MODEL]',
   description: 'Show or change the model',
   async run(args, scope) {
-    const { label, window } = endpointOf(scope.agent, args || undefined).selection;
+    const endpoint = endpointOf(scope.agent, args || undefined);
     if (args) await configure(this, { model: args }, scope);
-    return { text: `The model is ${label}, with a window of ${window} tokens.` };
+    const current = `The model is ${endpoint.selection.label}, with a window of ${endpoint.selection.window} tokens.`;
+    const offered = args ? [] : await offeredBy(endpoint, scope.workspace.home.secrets);
+    return { text: [current, ...(offered.length > 0 ? ['The service offers:'] : []), ...offered].join('\n') };
   },
 };
 

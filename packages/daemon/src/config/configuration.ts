@@ -3,6 +3,7 @@ import { dirname, join } from 'node:path';
 import { messageOf, type Places, realpathSoFar } from '@tether/protocol';
 import { parse, stringify } from 'smol-toml';
 import { type Entry, entriesOf, isTable, type Layer, readLayer, type Table } from './layer.ts';
+import { readMcpJson } from './mcp-json.ts';
 import { Config, type Provider } from './schema.ts';
 import { readTextFile } from './text-file.ts';
 import { onlyTightens, trustHash } from './trust.ts';
@@ -22,9 +23,15 @@ function merged(entries: Entry[]): Config {
   return Config.parse(root);
 }
 
+/** An MCP server is replaced whole, so that one file's credentials never go to another's program. */
+function over(earlier: Entry[], later: Entry[]): Entry[] {
+  const replaced = new Set(later.flatMap(({ keys }) => (keys[0] === 'mcp' ? keys[1] : [])));
+  return [...earlier.filter(({ keys }) => keys[0] !== 'mcp' || !replaced.has(keys[1])), ...later];
+}
+
 /** The settings in force: the user's file, and over it as much of the workspace's as is trusted. */
 export class Configuration {
-  readonly files: [user: string, workspace: string];
+  readonly files: [user: string, workspace: string, servers: string];
   current!: Config;
   /** What the user should know: a broken file, an unknown key, a part left out. */
   problems: string[] = [];
@@ -36,7 +43,11 @@ export class Configuration {
 
   /** It throws if a file is broken, since there is nothing to fall back on. */
   constructor(places: Places) {
-    this.files = [join(places.configDir, 'config.toml'), join(places.workspace, '.tether/config.toml')];
+    this.files = [
+      join(places.configDir, 'config.toml'),
+      join(places.workspace, '.tether/config.toml'),
+      join(places.workspace, '.mcp.json'),
+    ];
     this.trustFile = join(places.stateDir, 'trusted');
     this.setupFile = join(places.configDir, 'credentials.toml');
     this.reload();
@@ -49,14 +60,17 @@ export class Configuration {
     const own = merged(user);
     const trusted = readTextFile(this.trustFile) === trustHash(local);
     const leftOut = trusted ? [] : local.filter((entry) => !onlyTightens(entry, own));
-    if (leftOut.length > 0) {
-      const names = leftOut.map(({ keys }) => keys.join('.')).join(', ');
-      problems.push(`${this.files[1]} is not trusted, so this was left out: ${names}. \`tether trust\` accepts it.`);
+    for (const file of new Set(leftOut.map((entry) => entry.file))) {
+      const names = leftOut.flatMap((entry) => (entry.file === file ? entry.keys.join('.') : [])).join(', ');
+      problems.push(`${file} is not trusted, so this was left out: ${names}. \`tether trust\` accepts it.`);
     }
     const taken = local.filter((entry) => !leftOut.includes(entry));
     // A provider that is given another address keeps nothing of the user's, so that their key does not follow it.
     const moved = taken.flatMap(({ keys }) => (keys[0] === 'providers' && keys[2] === 'base_url' ? [keys[1]] : []));
-    this.entries = [...user.filter(({ keys }) => keys[0] !== 'providers' || !moved.includes(keys[1])), ...taken];
+    this.entries = over(
+      user.filter(({ keys }) => keys[0] !== 'providers' || !moved.includes(keys[1])),
+      taken,
+    );
     this.current = merged(this.entries);
     this.problems = problems;
   }
@@ -99,7 +113,10 @@ export class Configuration {
 
   /** In a home folder, the workspace's file may be the user's own. */
   private localEntries(problems: string[]): Entry[] {
-    return realpathSoFar(this.files[1]) === realpathSoFar(this.files[0]) ? [] : this.layer(this.files[1], problems);
+    const [user, local, servers] = this.files;
+    const { entries, warnings } = readMcpJson(servers);
+    problems.push(...warnings);
+    return over(entries, realpathSoFar(local) === realpathSoFar(user) ? [] : this.layer(local, problems));
   }
 
   private layer(file: string, problems: string[]): Entry[] {

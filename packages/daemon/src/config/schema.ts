@@ -13,22 +13,40 @@ export const Price = z.object({
 });
 export type Price = z.infer<typeof Price>;
 
-export const DIALECTS = ['generic', 'deepseek'] as const;
+export const DIALECTS = ['generic', 'deepseek', 'openai', 'openrouter', 'gemini', 'ollama'] as const;
+
+const Texts = z.record(z.string(), z.string());
 
 const Provider = z.object({
-  base_url: z.string().optional().describe('The address that `/chat/completions` is added to.'),
+  base_url: z.string().optional().describe('The address that `/chat/completions` or `/responses` is added to.'),
   api_key: z.string().optional().describe('The key itself. Prefer `api_key_env`.'),
   api_key_env: z.string().optional().describe('The environment variable that holds the key.'),
+  api_key_command: z.string().optional().describe('A shell command that prints the key.'),
+  headers: Texts.optional().describe('Added to every request. Values may name variables.'),
   profile: z
     .enum(DIALECTS)
     .optional()
-    .describe("Whose wire rules to follow. Guessed from the model's name unless set."),
+    .describe("Whose wire rules to follow. Guessed from the address and the model's name unless set."),
   context_window: z.int().positive().optional().describe('In tokens.'),
   max_output_tokens: z.int().positive().optional().describe('The longest reply to ask for.'),
   extra_body: z.record(z.string(), z.unknown()).optional().describe('Fields added to every request.'),
   vision: z.boolean().optional().describe("Whether its models take images. Guessed from the model's name unless set."),
 });
 export type Provider = z.infer<typeof Provider>;
+
+export const McpServer = z
+  .object({
+    command: z.string().min(1).optional().describe('The program of a server on stdio.'),
+    args: z.array(z.string()).optional(),
+    env: Texts.optional().describe('Added to the few variables that every server gets.'),
+    url: z.string().min(1).optional().describe('The address of a server on streamable HTTP.'),
+    headers: Texts.optional(),
+    read_only: z.array(z.string()).optional().describe('Its tools that change nothing. `*` stands for any text.'),
+    timeout_seconds: z.number().positive().max(86_400).optional().describe('For one call. 120 unless set.'),
+    enabled: z.boolean().optional(),
+  })
+  .refine(({ command, url }) => !command !== !url, 'A server needs either a command or a url.');
+export type McpServer = z.infer<typeof McpServer>;
 
 const rules = (description: string): z.ZodDefault<z.ZodArray<z.ZodString>> =>
   z.array(z.string().regex(RULE_SYNTAX, 'A rule is written tool or tool(pattern).')).default([]).describe(description);
@@ -77,6 +95,7 @@ export const Config = z.object({
     .prefault({}),
   effort: z.string().optional().describe('`off`, or a reasoning level that the model knows.'),
   providers: z.record(z.string(), Provider).default({}),
+  mcp: z.record(z.string(), McpServer).default({}),
   prices: z.record(z.string(), Price).default({}),
   tools: z
     .object({ session_search: z.boolean().default(false).describe('Lets the model search stored sessions.') })

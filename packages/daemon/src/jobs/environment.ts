@@ -1,5 +1,5 @@
 import { existsSync } from 'node:fs';
-import { type Env, KiB } from '@tether/protocol';
+import { type Env, KiB, MCP_VARIABLE } from '@tether/protocol';
 import type { Config } from '../config/schema.ts';
 import { keyVariables } from '../model/endpoint.ts';
 
@@ -34,6 +34,6 @@ const UNATTENDED = {
 /** The client's environment, less model keys and whatever expects a terminal. */
 export function commandEnv(env: Env, config: Config): Env {
   const withheld = keyVariables(config).filter((name) => !config.commands.pass_env.includes(name));
-  const dropped = new Set([...withheld, 'FORCE_COLOR', 'CLICOLOR_FORCE', 'PWD', 'OLDPWD']);
+  const dropped = new Set([...withheld, MCP_VARIABLE, 'FORCE_COLOR', 'CLICOLOR_FORCE', 'PWD', 'OLDPWD']);
   return { ...Object.fromEntries(Object.entries(env).filter(([name]) => !dropped.has(name))), ...UNATTENDED };
 }

@@ -8,8 +8,8 @@ import type { Editors } from '../files/editors.ts';
 import type { FileChange } from '../files/safe-write.ts';
 import type { Jobs } from '../jobs/jobs.ts';
 import type { RequestBuilder } from '../model/request.ts';
-import type { CallResult, Input, Logged, Question, SessionSettings } from '../session/events.ts';
-import type { Session } from '../session/session.ts';
+import type { CallResult, Input, Logged, Question, SessionSettings, ToolSpec } from '../session/events.ts';
+import type { Session, SessionHome } from '../session/session.ts';
 import type { CallState } from '../session/state.ts';
 
 /** For the features that start or wake sessions. */
@@ -37,6 +37,7 @@ export interface Member extends Scope {
 /** What the sessions of one workspace share. */
 export interface Host extends Sessions {
   readonly places: Places;
+  readonly home: SessionHome;
   readonly configuration: Configuration;
   /** The settings in force at this moment. */
   readonly config: Config;
@@ -87,8 +88,23 @@ export interface CommandAccess {
   sandbox?: { readOnly: boolean; network: boolean };
 }
 
-/** What a call would touch, for the gate to judge. A `change` is to something other than the workspace's files. */
-export type Access = FileAccess | CommandAccess | { kind: 'patch'; paths: string[]; diff: string } | { kind: 'change' };
+/** `internal` is for an address that is not on the internet. */
+export interface FetchAccess {
+  kind: 'fetch';
+  url: URL;
+  internal: boolean;
+}
+
+/** What a call would touch, for the gate to judge. */
+export type Access =
+  | FileAccess
+  | CommandAccess
+  | FetchAccess
+  | { kind: 'patch'; paths: string[]; diff: string }
+  /** To something of Tether's own. */
+  | { kind: 'change' }
+  /** Whatever another program makes of the arguments shown. No sandbox holds it. */
+  | { kind: 'foreign'; shown: string };
 
 export type ToolResult = Omit<CallResult, 'status' | 'changed'> & Partial<Pick<CallResult, 'status'>>;
 
@@ -112,6 +128,12 @@ export interface Tool<Args = unknown> {
   run(args: Args, scope: CallScope, changes: FileChange[]): Promise<ToolResult> | ToolResult;
   /** The result of a call that an earlier daemon started, if it can be found. */
   adopt?(args: Args, scope: CallScope): Promise<ToolResult | undefined>;
+}
+
+/** Tools that are known only at run time. A session keeps those that were listed for its first request. */
+export interface ToolSource {
+  list(scope: Scope, signal: AbortSignal): Promise<ToolSpec[]>;
+  tool(spec: ToolSpec, scope: Scope): Tool | undefined;
 }
 
 /** Only infers a tool's arguments from its schema. */
@@ -211,6 +233,7 @@ export interface TurnEnd {
 export interface Features {
   systemPrompt: string;
   tools: readonly Tool[];
+  toolSource: ToolSource;
   inputChecks: readonly InputCheck[];
   limits: readonly Limit[];
   standIn: StandIn;

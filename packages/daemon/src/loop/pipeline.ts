@@ -13,6 +13,7 @@ import { isDiskFull } from '../store/database.ts';
 import { bounded, callScope } from './call-scope.ts';
 import type { Guards } from './guards.ts';
 import {
+  type Access,
   type CallRequest,
   type CallScope,
   type Scope,
@@ -81,7 +82,7 @@ async function admit(scope: CallScope, guards: Guards): Promise<CallRequest | Ca
   const permission = (): Question => ({
     kind: 'tool',
     title: scope.call.title,
-    text: access?.kind === 'command' ? access.command : undefined,
+    text: shownOf(access),
     diff: access?.kind === 'patch' ? access.diff : diffOf(tool.preview?.(args, scope) ?? [], scope),
     ...(verdict.decision === 'ask' && { reason: verdict.reason, rules: verdict.rules }),
   });
@@ -90,6 +91,12 @@ async function admit(scope: CallScope, guards: Guards): Promise<CallRequest | Ca
   const advice = own ? '' : ' Do not try to get the same effect another way. Go on without it, or ask.';
   const text = `${tool.declined ?? 'Not run: this call was denied.'}${feedback ? ` The reply was: ${feedback}` : advice}`;
   return { status: 'denied', code: 'DENIED', text };
+}
+
+/** What a person must see whole, since a title is cut short. */
+function shownOf(access: Access | undefined): string | undefined {
+  if (access?.kind === 'command') return access.command;
+  return access?.kind === 'fetch' ? access.url.href : access?.kind === 'foreign' ? access.shown : undefined;
 }
 
 async function judge(request: CallRequest, scope: CallScope): Promise<Verdict> {

@@ -1,8 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { streamChat } from '../model/chat.ts';
+import { authorised, forgetKey } from '../model/credentials.ts';
 import type { Endpoint } from '../model/endpoint.ts';
 import { ModelFailure } from '../model/failure.ts';
 import { priced } from '../model/prices.ts';
+import { PROFILES } from '../model/profiles.ts';
 import { ReplyAssembler, type TextSink } from '../model/reply-assembler.ts';
 import { retryDelay } from '../model/retry.ts';
 import { type EventOf, ids, type Reply } from '../session/events.ts';
@@ -30,14 +32,19 @@ export async function send({ session, host }: Scope, exchange: Exchange, signal:
   for (let attempt = 1; ; attempt++) {
     const assembler = new ReplyAssembler(streamed);
     try {
-      await streamChat(endpoint, body, assembler, { signal, silenceMs: host.config.retry.silence_seconds * 1000 });
+      const keyed = await authorised(endpoint, session.home.secrets, signal);
+      await streamChat(keyed, body, assembler, { signal, silenceMs: host.config.retry.silence_seconds * 1000 });
       return counted(assembler.finish(session.state.callIds));
     } catch (error) {
       const said = assembler.partial();
       if (signal.reason?.outcome === 'cancelled' && (said.text || said.reasoning)) exchange.cancelled?.(counted(said));
       if (!(error instanceof ModelFailure)) throw error;
 
-      const delay = retryDelay(error, attempt, session.home.audience.watches(session.id), host.config.retry);
+      // A key that a command printed may have expired since.
+      const stale = error.kind === 'refused' && forgetKey(endpoint) && attempt === 1;
+      const delay = stale
+        ? 0
+        : retryDelay(error, attempt, session.home.audience.watches(session.id), host.config.retry);
       const retryAt = delay === undefined ? undefined : Math.round(Date.now() + delay);
       exchange.failed({
         attempt,
@@ -49,6 +56,19 @@ export async function send({ session, host }: Scope, exchange: Exchange, signal:
       await sleep(delay, undefined, { signal });
     }
   }
+}
+
+/** The estimate errs high and templates drop old reasoning, so only a count far below the rest means a cut. */
+function noticeTruncation({ session }: Scope, { selection }: Endpoint, { tokens }: Reply): void {
+  const remedy = PROFILES[selection.dialect].truncates;
+  if (!remedy || !tokens || tokens.estimated) return;
+  const { prefix, messages } = session.state.surface;
+  const sent = messages.reduce((sum, { text }) => sum + estimateTokens(text), prefix?.size ?? 0);
+  if (tokens.input < sent / 2)
+    session.notice(
+      'warning',
+      `The service seems to have cut the request short, so the model missed some of it. ${remedy}`,
+    );
 }
 
 /** One step's request: logs it, sends it, and logs the reply. */
@@ -73,7 +93,9 @@ export async function sample(scope: Scope, signal: AbortSignal): Promise<Reply> 
     },
   };
   try {
-    return log(await send(scope, exchange, signal));
+    const reply = await send(scope, exchange, signal);
+    noticeTruncation(scope, endpoint, reply);
+    return log(reply);
   } catch (error) {
     if (!(error instanceof ModelFailure && error.kind === 'renamed-limit')) throw error;
     learnRenamedLimit(endpoint);

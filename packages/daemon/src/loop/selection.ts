@@ -45,9 +45,10 @@ export function learnWindow(scope: Scope, { overflow }: ModelFailure): void {
 }
 
 /** Logs today's system prompt and tools, unless those are the ones in the log. */
-export function renewPrefix(scope: Scope): boolean {
+export async function renewPrefix(scope: Scope, signal: AbortSignal): Promise<boolean> {
   const { session, host } = scope;
-  const prefix = { system: host.features.systemPrompt, tools: toolsOf(scope).map(specOf) };
+  const found = await host.features.toolSource.list(scope, signal);
+  const prefix = { system: host.features.systemPrompt, tools: [...toolsOf(scope).map(specOf), ...found] };
   const { system, tools } = session.state.surface.prefix ?? {};
   if (system === prefix.system && JSON.stringify(tools) === JSON.stringify(prefix.tools)) return false;
   session.append({ type: 'prefix/set', ...prefix });

@@ -8,7 +8,7 @@ import { learnWindow, renewPrefix } from './selection.ts';
 /** Brings the model's context up to date and within its window, and asks it. An overflow gets one more try. */
 export async function askModel(scope: Scope, signal: AbortSignal, overflowed = false): Promise<Reply> {
   const { features } = scope.host;
-  if (!scope.session.state.surface.prefix) renewPrefix(scope);
+  if (!scope.session.state.surface.prefix) await renewPrefix(scope, signal);
   for (const prepare of features.preparations) await prepare(scope, signal);
   await admitContext(scope, signal);
   if (await features.makeRoom(scope, signal, overflowed)) await admitContext(scope, signal);

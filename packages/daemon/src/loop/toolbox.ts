@@ -29,6 +29,13 @@ export function toolsOf(scope: Scope): Tool[] {
   return scope.host.features.tools.filter((tool) => tool.offered?.(scope) ?? true);
 }
 
+function toolNamed(scope: Scope, name: string): Tool | undefined {
+  const { tools, toolSource } = scope.host.features;
+  const named = (each: { name: string }): boolean => each.name === name;
+  const spec = scope.session.state.surface.prefix?.tools.find(named);
+  return tools.find(named) ?? (spec && toolSource.tool(spec, scope));
+}
+
 export function resolverFor(scope: Scope): (path: string) => string {
   const { cwd } = scope.session.state.settings;
   const resolved = new Map<string, string>();
@@ -48,14 +55,14 @@ export function validate(
   scope: Scope,
   call: Call & { cut?: boolean; own?: boolean },
 ): { tool: Tool; args: unknown } | CallResult {
-  const tools = call.own ? scope.host.features.tools : toolsOf(scope);
-  const tool = tools.find(({ name }) => name === call.name);
+  const tool = toolNamed(scope, call.name);
   if (call.malformed !== undefined && call.cut) {
     const text =
       'Not run: the output limit cut this call short. Send it again in smaller pieces, such as a short write and then edits.';
     return { status: 'failed', code: 'CALL_CUT_SHORT', text };
   }
-  if (!tool) {
+  if (!tool || (!call.own && tool.offered?.(scope) === false)) {
+    const tools = scope.session.state.surface.prefix?.tools ?? [];
     const text = `There is no tool called "${call.name}". The tools are: ${tools.map(({ name }) => name).join(', ')}.`;
     return { status: 'failed', code: 'UNKNOWN_TOOL', text };
   }
@@ -74,7 +81,7 @@ export function validate(
 /** Adds what a client needs in order to show a call. */
 export function labelled(scope: Scope, call: Call): EventOf<'step/replied'>['calls'][number] {
   const valid = validate(scope, call);
-  const effect = scope.host.features.tools.find(({ name }) => name === call.name)?.effect ?? 'read';
+  const effect = toolNamed(scope, call.name)?.effect ?? 'read';
   try {
     const label = 'tool' in valid ? valid.tool.describe(valid.args, resolverFor(scope)) : { title: call.name };
     return { ...call, effect, ...label, title: oneLine(label.title, 200) };

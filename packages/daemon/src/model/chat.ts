@@ -3,6 +3,7 @@ import OpenAI, { APIError } from 'openai';
 import type { Endpoint } from './endpoint.ts';
 import { classify, ModelFailure } from './failure.ts';
 import { fetchFor } from './http.ts';
+import { PROFILES } from './profiles.ts';
 import type { ReplyAssembler } from './reply-assembler.ts';
 import { readStream } from './stream.ts';
 
@@ -30,6 +31,26 @@ async function finishReading({ body }: Response, giveUp: () => void): Promise<vo
   clearTimeout(timer);
 }
 
+function clientOf({ baseUrl, key, headers, env }: Endpoint): OpenAI {
+  return new OpenAI({
+    baseURL: baseUrl,
+    apiKey: key ?? 'none',
+    defaultHeaders: { ...(!key && { Authorization: null }), ...headers },
+    fetch: fetchFor(env),
+    // Retries must be logged, and the library's timeout does not cover a stalled stream.
+    maxRetries: 0,
+    timeout: LONGEST_TIMER_MS,
+    logLevel: 'off',
+  });
+}
+
+/** The labels of the models that an endpoint offers. */
+export async function listModels(endpoint: Endpoint, signal: AbortSignal): Promise<string[]> {
+  const { data } = await clientOf(endpoint).get<{ data: { id: string }[] }>('/models', { signal });
+  const prefix = endpoint.provider ? `${endpoint.provider}/` : '';
+  return data.map(({ id }) => prefix + id.replace(/^models\//, '')).sort();
+}
+
 /** One attempt. It throws a `ModelFailure`, or the signal's reason. */
 export async function streamChat(
   endpoint: Endpoint,
@@ -37,16 +58,6 @@ export async function streamChat(
   assembler: ReplyAssembler,
   { signal, silenceMs }: { signal: AbortSignal; silenceMs: number },
 ): Promise<void> {
-  const client = new OpenAI({
-    baseURL: endpoint.baseUrl,
-    apiKey: endpoint.key ?? 'none',
-    defaultHeaders: endpoint.key ? undefined : { Authorization: null },
-    fetch: fetchFor(endpoint.env),
-    // Retries must be logged, and the library's timeout does not cover a stalled stream.
-    maxRetries: 0,
-    timeout: LONGEST_TIMER_MS,
-    logLevel: 'off',
-  });
   const attempt = new AbortController();
   const stop = (): void => attempt.abort();
   const silence = setTimeout(stop, silenceMs);
@@ -62,7 +73,9 @@ export async function streamChat(
   try {
     signal.throwIfAborted();
     const headers = { 'content-type': 'application/json', accept: 'text/event-stream, application/json' };
-    const response = await client.post('/chat/completions', { body, headers, signal: attempt.signal }).asResponse();
+    const response = await clientOf(endpoint)
+      .post(PROFILES[endpoint.selection.dialect].wire.path, { body, headers, signal: attempt.signal })
+      .asResponse();
     await readStream(alive(response.body), endpoint, assembler);
     void finishReading(response, stop);
   } catch (error) {

@@ -1,13 +1,19 @@
-import { type Env, TetherError } from '@tether/protocol';
+import { type Env, messageOf, TetherError } from '@tether/protocol';
 import type { Config, Price, Provider } from '../config/schema.ts';
+import { allExpanded } from '../config/variables.ts';
 import type { Selection, SessionSettings } from '../session/events.ts';
-import { KNOWN_PRICES, KNOWN_PROVIDERS, PROFILES, SEES_IMAGES } from './profiles.ts';
+import { guessDialect, KNOWN_PRICES, KNOWN_PROVIDERS, PROFILES, SEES_IMAGES } from './profiles.ts';
 
 /** Where a step's request goes. Only `selection` is ever logged. */
 export interface Endpoint {
   selection: Selection;
   baseUrl: string;
   key?: string;
+  /** Prints the key, if there is none yet. */
+  keyCommand?: string;
+  headers: Record<string, string>;
+  /** Its name in the settings, unless the environment describes it. */
+  provider?: string;
   /** Where the key came from, or should have. */
   keySource: string;
   maxOutput: number;
@@ -22,7 +28,7 @@ const DEFAULT_OUTPUT = 16_384;
 const KEY_VARIABLES = ['TETHER_API_KEY', 'DEEPSEEK_API_KEY', 'OPENAI_API_KEY', 'OPENROUTER_API_KEY', 'GEMINI_API_KEY'];
 
 const HOW_TO_SET_ONE = `No model is configured. Set one of these, then try again:
-  DEEPSEEK_API_KEY=…                                for DeepSeek
+  DEEPSEEK_API_KEY=…                                for DeepSeek; likewise OPENAI_, OPENROUTER_ or GEMINI_API_KEY
   TETHER_BASE_URL=… TETHER_MODEL=… TETHER_API_KEY=…  for any OpenAI-compatible service (a local one needs no key)`;
 
 function unusable(message: string): TetherError {
@@ -52,7 +58,7 @@ function choose(
   spec: string | undefined,
   config: Config,
   env: Env,
-): { provider: Provider; model: string; label: string } {
+): { provider: Provider; model: string; label: string; name?: string } {
   if (env.TETHER_BASE_URL) {
     if (!spec) throw unusable('TETHER_BASE_URL is set, but no model is. Set TETHER_MODEL to a model of that service.');
     return { provider: { base_url: env.TETHER_BASE_URL, api_key_env: 'TETHER_API_KEY' }, model: spec, label: spec };
@@ -60,7 +66,7 @@ function choose(
   const [name, ...rest] = spec?.includes('/') ? spec.split('/') : [];
   if (name !== undefined) {
     const provider = providerNamed(name, config);
-    if (provider) return { provider, model: rest.join('/'), label: `${name}/${rest.join('/')}` };
+    if (provider) return { provider, name, model: rest.join('/'), label: `${name}/${rest.join('/')}` };
     throw unusable(
       `The model ${spec} names no known provider. Add [providers.${name}] to config.toml, or set TETHER_BASE_URL.`,
     );
@@ -68,13 +74,26 @@ function choose(
   for (const [known, { defaultModel }] of Object.entries(KNOWN_PROVIDERS)) {
     const provider = providerNamed(known, config);
     const model = spec ?? defaultModel;
-    if (provider && keyOf(provider, env)) return { provider, model, label: `${known}/${model}` };
+    if (model && provider && (keyOf(provider, env) || provider.api_key_command))
+      return { provider, name: known, model, label: `${known}/${model}` };
   }
   throw unusable(HOW_TO_SET_ONE);
 }
 
 function keyOf(provider: Provider, env: Env): string | undefined {
   return (provider.api_key_env && env[provider.api_key_env]?.trim()) || provider.api_key?.trim() || undefined;
+}
+
+function headersOf(provider: Provider, label: string, env: Env): Record<string, string> {
+  try {
+    const headers = allExpanded(provider.headers, env);
+    // An HTTP library would quote the value in its error.
+    const bad = Object.keys(headers).find((name) => /[^\w-]/.test(name) || /[^ -~]/.test(headers[name] as string));
+    if (bad) throw new Error(`${bad} holds a character that no header has`);
+    return headers;
+  } catch (error) {
+    throw unusable(`The headers for ${label} cannot be sent: ${messageOf(error)}.`);
+  }
 }
 
 function windowOf(provider: Provider, env: Env): number {
@@ -92,28 +111,35 @@ export function resolveEndpoint(
   env: Env,
   learntWindow?: number,
 ): Endpoint {
-  const { provider, model, label } = choose(settings.model ?? (env.TETHER_MODEL?.trim() || config.model), config, env);
+  const { provider, model, label, name } = choose(
+    settings.model ?? (env.TETHER_MODEL?.trim() || config.model),
+    config,
+    env,
+  );
   const baseUrl = provider.base_url?.trim() ?? '';
   const url = URL.canParse(baseUrl) ? new URL(baseUrl) : undefined;
   if (!url || !/^https?:$/.test(url.protocol) || url.username || url.password) {
     throw unusable(`The base URL for ${label} must look like https://host/v1, with no user name or password in it.`);
   }
   const key = keyOf(provider, env);
-  const keySource = provider.api_key_env ?? 'api_key in config.toml';
-  if (!key && provider.api_key_env && !env.TETHER_BASE_URL) throw unusable(`${label} needs a key. Set ${keySource}.`);
+  const keyCommand = key ? undefined : provider.api_key_command;
+  const keySource = keyCommand ? 'the output of api_key_command' : (provider.api_key_env ?? 'api_key in config.toml');
+  if (!key && !keyCommand && provider.api_key_env && !env.TETHER_BASE_URL)
+    throw unusable(`${label} needs a key. Set ${keySource}.`);
   if (key && /[^ -~]/.test(key))
     throw unusable(`The key in ${keySource} holds a character that no key has. Copy it again.`);
 
-  const dialect = provider.profile ?? (/^deepseek-/i.test(model) ? 'deepseek' : 'generic');
+  const dialect = provider.profile ?? guessDialect(url.host, model);
+  const profile = PROFILES[dialect];
   const window = learntWindow ?? windowOf(provider, env);
   const maxOutput = Math.min(provider.max_output_tokens ?? DEFAULT_OUTPUT, Math.floor(window / 4));
   const effort = (settings.effort ?? config.effort)?.trim().toLowerCase();
   const params = {
     model,
     stream: true,
-    stream_options: { include_usage: true },
-    max_tokens: maxOutput,
-    ...(effort && PROFILES[dialect].effort(effort)),
+    ...profile.wire.params(maxOutput, model),
+    ...profile.extra?.(model),
+    ...(effort && profile.effort(effort)),
     ...provider.extra_body,
   };
   const price = config.prices[label] ?? config.prices[model] ?? KNOWN_PRICES[label];
@@ -123,7 +149,10 @@ export function resolveEndpoint(
     selection: { label, dialect, vision, window, params },
     baseUrl,
     key,
+    keyCommand,
     keySource,
+    headers: headersOf(provider, label, env),
+    provider: name,
     maxOutput,
     headroom,
     price,

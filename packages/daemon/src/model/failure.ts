@@ -49,7 +49,11 @@ export function classify(endpoint: Endpoint, error: unknown, httpStatus?: number
   const said = `${new URL(endpoint.baseUrl).host} answered ${[status, words].filter(Boolean).join(': ')}.`;
   const clues = `${detail} ${type} ${code}`;
 
-  if (status === 401 || status === 403 || /authentication_error|invalid_api_key/.test(clues)) {
+  if (
+    status === 401 ||
+    status === 403 ||
+    /authentication_error|invalid_api_key|valid API key|API key not valid/.test(clues)
+  ) {
     return new ModelFailure(
       'refused',
       `${said} ${endpoint.key ? 'Check the key in' : 'No key was sent. Set'} ${endpoint.keySource}.`,
@@ -64,8 +68,11 @@ export function classify(endpoint: Endpoint, error: unknown, httpStatus?: number
     const failure = new ModelFailure('overflow', `${said} The conversation does not fit the model's window.`);
     return Object.assign(failure, { overflow: { window: figure(WINDOW_FIGURE), tokens: figure(REQUEST_FIGURE) } });
   }
+  if (/--jinja/.test(clues)) return new ModelFailure('refused', `${said} Start llama-server with --jinja.`);
   if (status === 404) return new ModelFailure('refused', `${said} Check the base URL and the model's name.`);
-  const invalid = status ? status < 500 && status !== 408 && status !== 429 : /invalid_request/.test(clues);
+  const invalid = status
+    ? status < 500 && status !== 408 && status !== 429
+    : /invalid_(request|prompt|image)/.test(clues);
   if (!invalid) return new ModelFailure('outage', said);
   const rejectsLimit =
     /max_completion_tokens/.test(clues) || (/max_tokens/.test(clues) && /supported|unknown|unrecogni/i.test(clues));

@@ -2,15 +2,28 @@ import type { Env } from '@tether/protocol';
 
 const LOOPBACK = /^(localhost|127(\.\d+){3}|\[::1\])$/;
 
-/** A `fetch` that uses the client's proxy. The daemon's own environment has none. */
+export interface Proxies {
+  httpProxy: string;
+  httpsProxy: string;
+  noProxy: string;
+}
+
+/** The client's proxies. The daemon's own environment has none. */
+export function proxiesOf(env: Env): Proxies {
+  const exempt = env.no_proxy || env.NO_PROXY || '';
+  return {
+    httpProxy: env.http_proxy || env.HTTP_PROXY || '',
+    httpsProxy: env.https_proxy || env.HTTPS_PROXY || '',
+    noProxy: exempt === '*' ? exempt : `${exempt},localhost,127.0.0.1,[::1]`,
+  };
+}
+
 export function fetchFor(env: Env): typeof fetch {
-  const httpProxy = env.http_proxy || env.HTTP_PROXY || '';
-  const httpsProxy = env.https_proxy || env.HTTPS_PROXY || '';
-  const noProxy = env.no_proxy || env.NO_PROXY || '';
-  if (!httpProxy && !httpsProxy) return fetch;
+  const proxies = proxiesOf(env);
+  if (!proxies.httpProxy && !proxies.httpsProxy) return fetch;
   return async (url, init) => {
     if (LOOPBACK.test(new URL(String(url)).hostname)) return fetch(url, init);
     const { proxiedFetch } = await import('./proxy.ts');
-    return proxiedFetch({ httpProxy, httpsProxy, noProxy }, String(url), init);
+    return proxiedFetch(proxies, String(url), init);
   };
 }

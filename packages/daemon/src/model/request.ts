@@ -1,51 +1,12 @@
 import { createHash, type Hash } from 'node:crypto';
-import type { Selection } from '../session/events.ts';
 import { expected } from '../session/state.ts';
-import type { Message, Surface } from '../session/surface.ts';
+import type { Surface } from '../session/surface.ts';
 import { PROFILES } from './profiles.ts';
 
 export interface Request {
   /** Valid until the next request is built. */
   body: Buffer;
   hash: string;
-}
-
-const UNSEEN = 'This model cannot see images, so it was left out. Tell the user if you need it.';
-
-function toWire(message: Message, { dialect, vision }: Selection): object {
-  switch (message.role) {
-    case 'user': {
-      const { text, image } = message;
-      if (!image || !vision) return { role: 'user', content: image ? `${text}\n${UNSEEN}` : text };
-      const url = `data:${image.mimeType};base64,${image.data}`;
-      return {
-        role: 'user',
-        content: [
-          { type: 'text', text },
-          { type: 'image_url', image_url: { url } },
-        ],
-      };
-    }
-    case 'tool':
-      return { role: 'tool', tool_call_id: message.callId, content: message.text };
-    case 'assistant': {
-      const { text, reasoning, reasoningField, reasoningDetails, calls } = message;
-      const field = PROFILES[dialect].alwaysSendsReasoning ? 'reasoning_content' : reasoningField;
-      const toolCalls = calls.map(({ id, name, arguments: args, extra }) => ({
-        id,
-        type: 'function',
-        function: { name, arguments: args },
-        extra_content: extra,
-      }));
-      return {
-        role: 'assistant',
-        content: text,
-        ...(field && { [field]: reasoning ?? '' }),
-        reasoning_details: reasoningDetails,
-        tool_calls: calls.length > 0 ? toolCalls : undefined,
-      };
-    }
-  }
 }
 
 /** Keeps a session's request as bytes and extends it, so that a step serialises only what is new. */
@@ -65,16 +26,17 @@ export class RequestBuilder {
       aside && aside.count < surface.messages.length ? surface.messages.slice(0, aside.count) : surface.messages;
     const prefix = expected(surface.prefix, 'a system prompt');
     const selection = expected(surface.selection, 'a model');
-    const basis = [prefix, messages, selection.dialect, selection.vision];
+    const { wire } = PROFILES[selection.dialect];
+    const basis = [prefix, messages, selection.label, selection.dialect, selection.vision];
     if (basis.some((part, index) => part !== this.basis[index])) {
       this.basis = basis;
       this.length = 0;
       this.encoded = 0;
       this.hash = createHash('sha256');
-      const tools = JSON.stringify(prefix.tools.map((tool) => ({ type: 'function', function: tool })));
-      this.keep(`{"tools":${tools},"messages":[${JSON.stringify({ role: 'system', content: prefix.system })}`);
+      this.keep(wire.opening(prefix.system, prefix.tools));
     }
-    for (const message of messages.slice(this.encoded)) this.keep(`,${JSON.stringify(toWire(message, selection))}`);
+    for (const message of messages.slice(this.encoded))
+      for (const entry of wire.entries(message, selection)) this.keep(`,${JSON.stringify(entry)}`);
     this.encoded = messages.length;
 
     // The fields that can change come last, and the next message overwrites them.

@@ -4,7 +4,7 @@ import { ModelFailure } from './failure.ts';
 import { ReplyAssembler } from './reply-assembler.ts';
 import { readStream } from './stream.ts';
 
-const ENDPOINT = { baseUrl: 'http://model.invalid', selection: { params: {} } };
+const ENDPOINT = { baseUrl: 'http://model.invalid', selection: { dialect: 'generic', params: {} } };
 const cuts = fc.array(fc.integer({ min: 1, max: 60 }), { minLength: 1 });
 const event = (delta, finish_reason) => `data: ${JSON.stringify({ choices: [{ delta, finish_reason }] })}\n\n`;
 

@@ -2,6 +2,7 @@ import { KiB, MiB } from '@tether/protocol';
 import { _iterSSEMessages } from 'openai/core/streaming';
 import type { Endpoint } from './endpoint.ts';
 import { classify, ModelFailure } from './failure.ts';
+import { PROFILES } from './profiles.ts';
 import type { ReplyAssembler } from './reply-assembler.ts';
 
 const MAX_EVENT_BYTES = 8 * MiB;
@@ -9,6 +10,8 @@ const MAX_EVENT_BYTES = 8 * MiB;
 const MAX_STREAM_BYTES = 256 * MiB;
 /** The library's parser copies its whole buffer for each event, so it is fed little at a time. */
 const FEED_BYTES = 4 * KiB;
+
+type Failable = { error?: unknown; choices?: { error?: unknown }[] };
 
 /**
  * Feeds a response's body to the assembler, and throws unless it ended properly. The library's own `Stream` cannot
@@ -40,15 +43,16 @@ export async function readStream(
   }
 
   function take(text: string, isError = false): void {
-    let data: { error?: unknown; choices?: { error?: unknown }[] } | null;
+    let parsed: unknown;
     try {
-      data = JSON.parse(text);
+      parsed = JSON.parse(text);
     } catch {
       throw isError
         ? classify(endpoint, text)
         : new ModelFailure('garbled', 'The service sent something that is not JSON. Check the base URL.');
     }
-    const error = data?.error ?? data?.choices?.[0]?.error ?? (isError ? data : undefined);
+    const data = PROFILES[endpoint.selection.dialect].wire.chunk(parsed) as Failable | null;
+    const error = data?.error ?? data?.choices?.[0]?.error ?? (isError ? parsed : undefined);
     if (error) throw classify(endpoint, error);
     assembler.push(data);
   }

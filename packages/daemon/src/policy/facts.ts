@@ -34,7 +34,7 @@ export const permissionFacts: ContextSource = {
 
 /** A rule that names no tool binds nothing. */
 export function ruleProblem(text: string, { features }: Host): string | undefined {
-  const tools = [...features.tools.map(({ name }) => name), 'network', 'unsandboxed'];
+  const tools = [...features.tools.map(({ name }) => name), 'network', 'unsandboxed', 'private_fetch'];
   const { tool } = parseRule(text);
   if (tool.startsWith('mcp__') || tools.some((name) => wildcard(tool, name))) return undefined;
   return `The rule ${text} names no tool, and does nothing. Did you mean ${/sh/.test(tool) ? 'bash' : closest(tool, tools)}?`;

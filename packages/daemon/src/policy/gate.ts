@@ -1,11 +1,13 @@
-import type { Gate, Scope, Tool, Verdict } from '../loop/interfaces.ts';
+import type { Access, Gate, Scope, Tool, Verdict } from '../loop/interfaces.ts';
 import { judgeCommand } from './command-gate.ts';
+import { judgeFetch } from './fetch-gate.ts';
 import { fileJudge } from './file-gate.ts';
 import { rulesFor, wildcard } from './rules.ts';
 import { ALLOW, deniedBy, IN_PLAN_MODE, READ_ONLY } from './verdicts.ts';
 
 /** A call that touches no file and runs no command is judged by its tool's name. */
-function judgeName({ name }: Tool, changes: boolean, scope: Scope): Verdict {
+function judgeName({ name }: Tool, access: Access | undefined, scope: Scope): Verdict {
+  const changes = access !== undefined;
   const { deny, ask, allow, granted } = rulesFor(scope, name);
   const { settings, stepMode } = scope.session.state;
   if (deny[0]) return deniedBy(deny[0]);
@@ -13,8 +15,11 @@ function judgeName({ name }: Tool, changes: boolean, scope: Scope): Verdict {
   if (changes && settings.sandbox === 'read-only') return READ_ONLY;
   if (granted.length > 0 || settings.autoApprove === 'all') return ALLOW;
   if (ask[0]) return { decision: 'ask', reason: `The rule ${ask[0].text} asks.`, rules: [name] };
-  const unapproved = changes && settings.autoApprove === 'none' && allow.length === 0;
-  return unapproved ? { decision: 'ask', reason: 'Nothing is approved automatically.', rules: [name] } : ALLOW;
+  if (!changes || allow.length > 0) return ALLOW;
+  if (access.kind === 'foreign') return { decision: 'ask', reason: 'It runs outside the sandbox.', rules: [name] };
+  return settings.autoApprove === 'none'
+    ? { decision: 'ask', reason: 'Nothing is approved automatically.', rules: [name] }
+    : ALLOW;
 }
 
 /** A patch is as many writes, of which the strictest decides. */
@@ -30,7 +35,8 @@ export const permissionGate: Gate = ({ tool, access }, scope) => {
   const { tools } = scope.session.state.settings;
   if (tools && !tools.some((name) => wildcard(name, tool.name)) && access?.kind !== 'patch')
     return { decision: 'deny', reason: `your role has only these tools: ${tools.join(', ')}.` };
-  if (!access || access.kind === 'change') return judgeName(tool, access !== undefined, scope);
+  if (!access || access.kind === 'change' || access.kind === 'foreign') return judgeName(tool, access, scope);
+  if (access.kind === 'fetch') return judgeFetch(access, scope);
   if (access.kind === 'patch') return judgePatch(access.paths, scope);
   return access.kind === 'command' ? judgeCommand(access, scope) : fileJudge(tool.name, access.kind, scope)(access);
 };

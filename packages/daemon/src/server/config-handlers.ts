@@ -1,14 +1,18 @@
-import type { Env, Result } from '@tether/protocol';
+import type { Env, MethodName, Result } from '@tether/protocol';
 import type { Entry } from '../config/layer.ts';
+import { holdsSecret } from '../config/variables.ts';
+import { warmUp } from '../mcp/servers.ts';
+import { keysIn } from '../model/endpoint.ts';
 import { configProblems } from '../policy/facts.ts';
 import { REDACTED } from '../session/secrets.ts';
+import { checkHealth } from '../workspace/health.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 import type { Handlers } from './peer.ts';
 
 type Setting = Result<'config/get'>['settings'][number];
 
 function shown({ keys, value, file }: Entry): Setting {
-  return { key: keys.join('.'), value: keys.at(-1) === 'api_key' ? REDACTED : value, source: file };
+  return { key: keys.join('.'), value: holdsSecret(keys, value) ? REDACTED : value, source: file };
 }
 
 function fromEnvironment(env: Env): Setting[] {
@@ -16,7 +20,7 @@ function fromEnvironment(env: Env): Setting[] {
   return Object.entries(keys).flatMap(([source, key]) => (env[source] ? { key, value: env[source], source } : []));
 }
 
-export function configHandlers(workspace: Workspace): Handlers<'config/get' | 'config/trust'> {
+export function configHandlers(workspace: Workspace): Handlers<Extract<MethodName, `${'config' | 'mcp'}/${string}`>> {
   const { configuration } = workspace;
   return {
     'config/get'(_, { env = {} }) {
@@ -29,6 +33,15 @@ export function configHandlers(workspace: Workspace): Handlers<'config/get' | 'c
       return { files: configuration.files, settings: [...overrides, ...rest], problems: configProblems(workspace) };
     },
 
+    async 'config/check'({ offline }, { env = {}, signal }) {
+      configuration.reload();
+      for (const key of keysIn(configuration.current, env)) workspace.home.secrets.add(key);
+      return { checks: await checkHealth({ host: workspace, env, offline, signal }) };
+    },
+    async 'mcp/list'(_, { env = {} }) {
+      configuration.reload();
+      return { servers: (await warmUp({ host: workspace, env })).map(({ state }) => state) };
+    },
     'config/trust'({ revoke }) {
       if (revoke) configuration.distrust();
       return { file: configuration.files[1], trusted: revoke ? [] : configuration.trust().map(shown) };

@@ -1,4 +1,5 @@
 import { type MethodName, TetherError } from '@tether/protocol';
+import { offeredBy } from '../model/catalogue.ts';
 import { resolveEndpoint } from '../model/endpoint.ts';
 import { ModelFailure } from '../model/failure.ts';
 import { probe } from '../model/probe.ts';
@@ -13,6 +14,10 @@ export function modelHandlers({ configuration, home }: Workspace): Handlers<Extr
       return { model: resolveEndpoint({ model }, configuration.current, env).selection.label };
     },
 
+    async 'model/list'({ model }, { env = {} }) {
+      const endpoint = resolveEndpoint({ model }, configuration.current, env);
+      return { model: endpoint.selection.label, models: await offeredBy(endpoint, home.secrets) };
+    },
     'model/providers': () => ({
       providers: Object.entries(KNOWN_PROVIDERS).map(([name, { title, defaultModel, api_key_env }]) => ({
         name,

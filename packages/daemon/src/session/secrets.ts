@@ -33,7 +33,7 @@ export class Secrets {
     if (key.length < SHORTEST_KEY) return;
     for (const form of [key, JSON.stringify(key).slice(1, -1)]) {
       const print: Fingerprint = [form.slice(0, 3), form.length, digestOf(form)];
-      this.store?.add(JSON.stringify(print));
+      if (!this.prints.has(JSON.stringify(print))) this.store?.add(JSON.stringify(print));
       this.prints.set(JSON.stringify(print), print);
     }
   }

@@ -7,8 +7,8 @@ type Content =
   | ({ role: 'assistant' } & Omit<EventOf<'step/replied'>, 'type'>)
   | { role: 'tool'; callId: string; text: string };
 
-/** `size` is an estimate in tokens. */
-export type Message = Content & { turn: number; size: number };
+/** `size` is an estimate in tokens, and `model` was the session's when the message was added. */
+export type Message = Content & { turn: number; size: number; model?: string };
 
 const FRAMING_TOKENS = 15;
 const IMAGE_TOKENS = 1500;
@@ -143,7 +143,7 @@ export class Surface {
 
   private push(content: Content): void {
     const size = sizeOf(content);
-    this.messages.push({ ...content, turn: this.turn, size });
+    this.messages.push({ ...content, turn: this.turn, size, model: this.selection?.label });
     this.meter.add(size);
   }
 }

@@ -15,6 +15,7 @@ import { read } from './read.ts';
 import { sessionEventRead, sessionSearch } from './sessions.ts';
 import { skill } from './skill.ts';
 import { todoWrite } from './todos.ts';
+import { webFetch } from './web-fetch.ts';
 import { write } from './write.ts';
 
 export const tools: readonly Tool[] = [
@@ -40,6 +41,7 @@ export const tools: readonly Tool[] = [
   interruptAgent,
   merge,
   memory,
+  webFetch,
   diagnostics,
   sessionSearch,
   sessionEventRead,

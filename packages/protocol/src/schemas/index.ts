@@ -2,6 +2,7 @@ import type * as z from 'zod';
 import { checkpointMethods } from './checkpoint.ts';
 import { configMethods } from './config.ts';
 import { daemonMethods, daemonNotifications } from './daemon.ts';
+import { healthMethods } from './health.ts';
 import { insightMethods } from './insight.ts';
 import { jobMethods } from './job.ts';
 import { modelMethods } from './model.ts';
@@ -19,6 +20,7 @@ export const methods = {
   ...jobMethods,
   ...configMethods,
   ...modelMethods,
+  ...healthMethods,
   ...insightMethods,
   ...checkpointMethods,
 };

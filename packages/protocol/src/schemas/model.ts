@@ -9,6 +9,11 @@ export const modelMethods = {
     z.object({ model: Name.optional() }),
     z.object({ model: z.string() }),
   ),
+  'model/list': method(
+    "Lists what that model's service offers. The list is empty if the service does not say.",
+    z.object({ model: Name.optional() }),
+    z.object({ model: z.string(), models: z.array(z.string()) }),
+  ),
   'model/providers': method(
     'Lists the services that need no configuration.',
     Empty,

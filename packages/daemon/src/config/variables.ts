@@ -1,0 +1,34 @@
+import type { Env } from '@tether/protocol';
+
+type Texts = Record<string, string>;
+
+const SECRET_NAME = /key|token|secret|auth|passw|cookie/i;
+const VARIABLE = /\$\{(?:env:)?([^}:]+(?::[^-}][^}]*)?)(?::-([^}]*))?\}/g;
+
+/** Fills in `${NAME}` and `${NAME:-fallback}`. It throws for a variable that is not set and has no fallback. */
+export function expanded(text: string, env: Env): string {
+  return text.replace(VARIABLE, (_, name: string, fallback?: string) => {
+    const value = env[name] || (fallback ?? env[name]);
+    if (value === undefined) throw new Error(`the variable ${name} is not set`);
+    return value;
+  });
+}
+
+export function allExpanded(texts: Texts | undefined, env: Env): Texts {
+  return Object.fromEntries(Object.entries(texts ?? {}).map(([name, text]) => [name, expanded(text, env)]));
+}
+
+/** The credentials among headers or variables, going by their names. */
+export function secretsAmong(texts: Texts): string[] {
+  return Object.entries(texts).flatMap(([name, text]) =>
+    SECRET_NAME.test(name) ? text.replace(/^(Bearer|Basic|Token) /i, '').trim() : [],
+  );
+}
+
+/** Whether a setting holds a credential itself, and does not only name a variable. */
+export function holdsSecret(keys: string[], value: unknown): boolean {
+  const [table = '', name = ''] = keys.slice(-2);
+  return (
+    name === 'api_key' || (/^(headers|env)$/.test(table) && SECRET_NAME.test(name) && !String(value).includes('${'))
+  );
+}

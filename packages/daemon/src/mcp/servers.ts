@@ -1,0 +1,65 @@
+import { type Env, MCP_VARIABLE, messageOf } from '@tether/protocol';
+import { parseServers } from '../config/mcp-json.ts';
+import type { McpServer } from '../config/schema.ts';
+import { allExpanded, expanded, secretsAmong } from '../config/variables.ts';
+import type { Scope } from '../loop/interfaces.ts';
+import type { Session } from '../session/session.ts';
+import { Server, type ServerState } from './server.ts';
+
+/** A session, or a client that has none. */
+export type User = Pick<Scope, 'host' | 'env'> & Partial<Pick<Scope, 'session'>>;
+
+/** By name and whole definition, so that a changed one is another server. */
+const pool = new Map<string, Server>();
+/** An editor's servers stay with a session when another client takes it over. */
+const brought = new WeakMap<Session, string>();
+
+process.on('exit', () => {
+  for (const server of pool.values()) server.stop();
+});
+
+export function definitionsOf({ host, env, session }: User): [string, McpServer][] {
+  const text = env[MCP_VARIABLE] ?? (session && brought.get(session)) ?? '';
+  if (session) brought.set(session, text);
+  const all = new Map([...Object.entries(host.config.mcp), ...parseServers(text, MCP_VARIABLE).servers]);
+  return [...all].filter(([, { enabled }]) => enabled !== false);
+}
+
+function filledIn(definition: McpServer, env: Env): McpServer {
+  const { command, url, args = [], timeout_seconds } = definition;
+  return {
+    command: command && expanded(command, env),
+    url: url && expanded(url, env),
+    args: args.map((arg) => expanded(arg, env)),
+    env: allExpanded(definition.env, env),
+    headers: allExpanded(definition.headers, env),
+    timeout_seconds,
+  };
+}
+
+/** It throws if the definition names a variable that is not set. */
+export function serverFor(name: string, given: McpServer, { host, env }: User): Server {
+  const { workspace } = host.places;
+  const definition = filledIn(given, { workspaceFolder: workspace, ...env });
+  for (const secret of secretsAmong({ ...definition.env, ...definition.headers })) host.home.secrets.add(secret);
+  const key = JSON.stringify([name, definition]);
+  const server = pool.get(key) ?? new Server(name, definition, workspace);
+  pool.set(key, server);
+  return server;
+}
+
+/** Starts a user's servers side by side, and says how each stands once it has had its time. */
+export function warmUp(user: User): Promise<{ state: ServerState; server?: Server }[]> {
+  const { secrets } = user.host.home;
+  return Promise.all(
+    definitionsOf(user).map(async ([name, definition]) => {
+      try {
+        const server = serverFor(name, definition, user);
+        await server.warm(user.env);
+        return { server, state: secrets.clean(server.state).value };
+      } catch (error) {
+        return { state: { name, status: 'failed' as const, tools: [], problem: messageOf(error) } };
+      }
+    }),
+  );
+}

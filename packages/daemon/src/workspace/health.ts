@@ -1,0 +1,73 @@
+import { type Env, messageOf, type Result } from '@tether/protocol';
+import { systemProgram } from '../jobs/programs.ts';
+import { probeSandbox } from '../jobs/sandbox/sandbox.ts';
+import type { Host } from '../loop/interfaces.ts';
+import { definitionsOf, warmUp } from '../mcp/servers.ts';
+import { authorised } from '../model/credentials.ts';
+import { resolveEndpoint } from '../model/endpoint.ts';
+import { probe } from '../model/probe.ts';
+import { configProblems } from '../policy/facts.ts';
+
+type Check = Result<'config/check'>['checks'][number];
+
+interface Inquiry {
+  host: Host;
+  env: Env;
+  offline?: boolean;
+  signal: AbortSignal;
+}
+
+async function model({ host, env, offline, signal }: Inquiry): Promise<Check> {
+  try {
+    const endpoint = resolveEndpoint({}, host.config, env);
+    if (!offline) await probe(await authorised(endpoint, host.home.secrets, signal), signal);
+    const text = `${endpoint.selection.label} ${offline ? 'is set, and was not tried' : 'answers'}`;
+    return { name: 'model', status: 'ok', text };
+  } catch (error) {
+    return { name: 'model', status: 'error', text: messageOf(error), remedy: 'Run `tether setup`.' };
+  }
+}
+
+function sandbox({ host }: Inquiry): Check {
+  const name = 'sandbox';
+  if (host.config.sandbox.mode === 'off')
+    return { name, status: 'warning', text: 'switched off', remedy: 'Remove sandbox.mode from config.toml.' };
+  const { program, problem } = probeSandbox(host.places.workspace);
+  if (!problem) return { name, status: 'ok', text: `${program} works` };
+  const remedy =
+    process.platform === 'linux'
+      ? 'Install bubblewrap, and allow unprivileged user namespaces.'
+      : 'Start the daemon outside any other sandbox.';
+  return { name, status: 'warning', text: `${problem}, so commands ask first`, remedy };
+}
+
+function git({ host }: Inquiry): Check {
+  const path = systemProgram('git', host.places.workspace);
+  if (path) return { name: 'git', status: 'ok', text: path };
+  const text = 'not found, so what commands change cannot be rewound';
+  return { name: 'git', status: 'warning', text, remedy: 'Install git.' };
+}
+
+function configuration({ host }: Inquiry): Check[] {
+  const name = 'configuration';
+  const remedy = 'Correct the file, or run `tether trust`. `tether config` shows what is in force.';
+  const problems = configProblems(host).map((text): Check => ({ name, status: 'warning', text, remedy }));
+  return problems.length > 0 ? problems : [{ name, status: 'ok', text: 'no problems' }];
+}
+
+async function mcp(inquiry: Inquiry): Promise<Check[]> {
+  const { length } = definitionsOf(inquiry);
+  if (length === 0 || inquiry.offline) return [{ name: 'mcp', status: 'ok', text: `${length || 'none'} configured` }];
+  return (await warmUp(inquiry)).map(({ state: { name, status, tools, problem } }) => ({
+    name: `mcp ${name}`,
+    status: status === 'failed' ? 'error' : status === 'ready' && !problem ? 'ok' : 'warning',
+    text: problem ?? (status === 'ready' ? `${tools.length} tools` : 'still starting'),
+    ...((status !== 'ready' || problem) && { remedy: 'Try its command or address yourself, or set enabled = false.' }),
+  }));
+}
+
+/** How each thing that a session needs stands. */
+export async function checkHealth(inquiry: Inquiry): Promise<Check[]> {
+  const checks = await Promise.all([model, sandbox, git, configuration, mcp].map((check) => check(inquiry)));
+  return inquiry.host.home.secrets.clean(checks.flat()).value;
+}
