@@ -8,9 +8,13 @@ const root = join(import.meta.dirname, '..');
 const entryPoints = {
   tether: 'packages/cli-client/src/main.ts',
   ui: 'packages/cli-client/src/ui/ui.ts',
+  acp: 'packages/cli-client/src/acp/acp.ts',
+  client: 'packages/protocol/src/public.ts',
   daemon: 'packages/daemon/src/main.ts',
   watch: 'packages/daemon/src/config/watch.ts',
   'front-matter': 'packages/daemon/src/context/front-matter.ts',
+  'mcp-client': 'packages/daemon/src/mcp/mcp-client.ts',
+  page: 'packages/daemon/src/tools/page.ts',
   proxy: 'packages/daemon/src/model/proxy.ts',
 };
 
@@ -41,6 +45,8 @@ await build({
   define: { 'import.meta.dirname': '__dirname' },
   // These two hold native code.
   external: ['better-sqlite3', '@vscode/ripgrep'],
+  // Its default entry hides its imports from a bundler.
+  alias: { 'jsonc-parser': 'jsonc-parser/lib/esm/main.js' },
   plugins: [lazyEntries],
   minifyWhitespace: true,
   lineLimit: 200,

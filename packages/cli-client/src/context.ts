@@ -1,3 +1,4 @@
+import { once } from 'node:events';
 import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
 import {
@@ -7,9 +8,14 @@ import {
   findWorkspace,
   type Places,
   placesOf,
+  spawnVia,
   TetherError,
 } from '@tether/protocol';
+import { EXIT } from './exit.ts';
 import { stderr, stdout } from './output.ts';
+
+/** The option by which a folder reaches another machine as one word that no shell there takes apart. */
+export const ENCODED_FOLDER = 'encoded-folder';
 
 /** What every command is given: where it runs, and a way to the daemon. */
 export class Context {
@@ -53,6 +59,16 @@ export class Context {
       if (TetherError.codeOf(error) === 'DAEMON_UNAVAILABLE') return undefined;
       throw error;
     }
+  }
+
+  /** Runs a command on the other machine itself, because it reads files there or must start no daemon. */
+  async forward(via: string, args: string[]): Promise<void> {
+    const folder = `--${ENCODED_FOLDER}=${Buffer.from(this.folder).toString('base64url')}`;
+    const child = spawnVia(via, [folder, ...args], ['ignore', 'pipe', 'pipe']);
+    child.stdout?.setEncoding('utf8').on('data', (text: string) => stdout.data(text));
+    child.stderr?.setEncoding('utf8').on('data', (text: string) => stderr.write(text));
+    const [code] = await once(child, 'close');
+    process.exitCode = [EXIT.ok, EXIT.usage].includes(code) ? code : EXIT.error;
   }
 
   close(): void {

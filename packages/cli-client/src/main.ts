@@ -1,18 +1,21 @@
 #!/usr/bin/env node
 import { messageOf, VERSION } from '@tether/protocol';
-import { Command, CommanderError } from 'commander';
+import { Command, CommanderError, Option } from 'commander';
 import { addCheckpointCommands } from './commands/checkpoints.ts';
+import { addCompletionCommands } from './commands/completion.ts';
 import { addConfigCommands } from './commands/config.ts';
 import { addControlCommands } from './commands/control.ts';
 import { addDaemonCommands } from './commands/daemon.ts';
+import { addDoctorCommand } from './commands/doctor.ts';
 import { addInsightCommands } from './commands/insight.ts';
 import { addInspectCommands } from './commands/inspect.ts';
 import { addJobCommands } from './commands/jobs.ts';
-import { addRpcCommand } from './commands/rpc.ts';
+import { addBridgeCommands } from './commands/rpc.ts';
 import { addRunCommands } from './commands/run.ts';
 import { addSetupCommand } from './commands/setup.ts';
 import { addUiCommands } from './commands/ui.ts';
-import { Context } from './context.ts';
+import { Context, ENCODED_FOLDER } from './context.ts';
+import { examplesOf } from './examples.ts';
 import { EXIT, exitCodeOfError } from './exit.ts';
 import { stderr } from './output.ts';
 
@@ -24,6 +27,13 @@ const program = new Command('tether')
   .version(VERSION)
   .option('-C <dir>', 'start in this folder')
   .on('option:C', (dir: string) => context.changeFolder(dir))
+  .option('--via <command>', 'work on another machine, such as "ssh host"; -C is then a folder there')
+  .on('option:via', (via: string) => {
+    context.via = via;
+  })
+  .addOption(new Option(`--${ENCODED_FOLDER} <base64url>`).hideHelp())
+  .on(`option:${ENCODED_FOLDER}`, (dir: string) => context.changeFolder(Buffer.from(dir, 'base64url').toString()))
+  .addHelpText('afterAll', ({ command }) => examplesOf(command))
   .configureHelp({ showGlobalOptions: true })
   .exitOverride();
 
@@ -36,9 +46,11 @@ for (const add of [
   addCheckpointCommands,
   addJobCommands,
   addSetupCommand,
+  addDoctorCommand,
+  addCompletionCommands,
   addConfigCommands,
   addDaemonCommands,
-  addRpcCommand,
+  addBridgeCommands,
 ]) {
   add(program, context);
 }

@@ -33,7 +33,7 @@ export function withSessionFlags(command: Command): Command {
     .option('--max-steps <n>', 'stop a turn after this many steps', wholeNumber)
     .option('--add-dir <dir>', 'a further folder that may be written; repeatable', (dir, dirs: string[] = []) => [
       ...dirs,
-      resolve(dir),
+      dir,
     ])
     .option('--plan', 'plan first, and change nothing until the plan is approved')
     .option('--no-plan', 'leave plan mode')
@@ -41,14 +41,17 @@ export function withSessionFlags(command: Command): Command {
     .addOption(new Option('--sandbox <mode>', 'what may be written').choices(['read-only', 'workspace-write', 'off']));
 }
 
-export function settingsOf({ model, effort, maxSteps, autoApprove, sandbox, plan, addDir }: SessionFlags): Settings {
+export function settingsOf(
+  { model, effort, maxSteps, autoApprove, sandbox, plan, addDir }: SessionFlags,
+  folder: string,
+): Settings {
   return {
     model,
     effort,
     maxSteps,
     autoApprove,
     sandbox,
-    addDirs: addDir,
+    addDirs: addDir?.map((dir) => (dir.startsWith('~') ? dir : resolve(folder, dir))),
     mode: plan === undefined ? undefined : plan ? 'plan' : 'build',
   };
 }

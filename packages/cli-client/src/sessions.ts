@@ -1,3 +1,4 @@
+import type { Snapshot } from '@tether/protocol';
 import { type Client, type Item, type Params, type SessionSummary, TetherError } from '@tether/protocol';
 import { UsageError } from './exit.ts';
 
@@ -63,4 +64,16 @@ export async function openItems(client: Client, sessionId: string): Promise<Item
 /** A path such as /etc/hosts is no command. */
 export function isCommand(text = ''): boolean {
   return /^(!|\/[\p{L}\d_:-]+(\s|$))/u.test(text);
+}
+
+/** Every item, oldest first, and the `seq` that later events follow. */
+export async function wholeView(client: Client, sessionId: string): Promise<Pick<Snapshot, 'seq' | 'state' | 'items'>> {
+  const latest = await client.request('session/snapshot', { sessionId, limit: 1000 });
+  const items = new Map(latest.items.map((item) => [item.id, item]));
+  for (let { before } = latest; before !== undefined; ) {
+    const page = await client.request('session/snapshot', { sessionId, before, limit: 1000 });
+    for (const item of page.items) if (item.order < before && !items.has(item.id)) items.set(item.id, item);
+    before = page.before;
+  }
+  return { ...latest, items: [...items.values()].sort((a, b) => a.order - b.order) };
 }

@@ -28,14 +28,16 @@ export function addConfigCommands(program: Command, context: Context): void {
 
   program
     .command('trust')
-    .description("let the workspace's own configuration run hooks, set endpoints and widen permissions")
+    .description("let the workspace's own configuration run hooks and MCP servers, set endpoints and widen permissions")
     .option('--revoke', 'take the trust back')
     .action(async ({ revoke }: { revoke?: boolean }) => {
       const { file, trusted } = await (await context.connect()).request('config/trust', { revoke });
-      if (revoke) return stdout.line(`${file} is no longer trusted.`);
-      if (trusted.length === 0) return stdout.line(`Nothing in ${file} needs trust.`);
-      stdout.line(`Trusted, from ${file}:`);
-      for (const { key, value } of trusted) stdout.line(`  ${key} = ${JSON.stringify(value)}`);
+      if (revoke) return stdout.line("The workspace's configuration is no longer trusted.");
+      if (trusted.length === 0) return stdout.line(`Nothing in ${file} or .mcp.json needs trust.`);
+      for (const [index, { key, value, source }] of trusted.entries()) {
+        if (source !== trusted[index - 1]?.source) stdout.line(`Trusted, from ${source}:`);
+        stdout.line(`  ${key} = ${JSON.stringify(value)}`);
+      }
       stdout.line('A change to any of this voids the trust, and so does `tether trust --revoke`.');
     });
 }

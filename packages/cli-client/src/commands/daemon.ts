@@ -11,6 +11,14 @@ async function announce(client: Client): Promise<void> {
 }
 
 export function addDaemonCommands(program: Command, context: Context): void {
+  type Flags = { json?: boolean };
+  const onItsMachine =
+    (action: (flags: Flags) => unknown) =>
+    async (flags: Flags, command: Command): Promise<void> => {
+      if (context.via)
+        await context.forward(context.via, ['daemon', command.name(), ...(flags.json ? ['--json'] : [])]);
+      else await action(flags);
+    };
   const daemon = program.command('daemon').description("manage the workspace's daemon");
 
   daemon
@@ -21,54 +29,62 @@ export function addDaemonCommands(program: Command, context: Context): void {
   daemon
     .command('stop')
     .description('interrupt its turns, end its jobs, and stop it')
-    .action(async () => {
-      const client = await context.connectIfRunning();
-      if (!client) return stderr.line('No daemon is running.');
-      const { interrupted, jobs } = await client.request('daemon/stop', {});
-      await client.closed;
-      for (const { sessionId, jobId = 'a command', title } of jobs)
-        stdout.line(`Ended ${jobId} of session ${sessionId}: ${title}`);
-      for (const id of interrupted)
-        stdout.line(`Interrupted session ${id}. Continue with: tether resume --session ${id}`);
-      stderr.line('The daemon has stopped.');
-    });
+    .action(
+      onItsMachine(async () => {
+        const client = await context.connectIfRunning();
+        if (!client) return stderr.line('No daemon is running.');
+        const { interrupted, jobs } = await client.request('daemon/stop', {});
+        await client.closed;
+        for (const { sessionId, jobId = 'a command', title } of jobs)
+          stdout.line(`Ended ${jobId} of session ${sessionId}: ${title}`);
+        for (const id of interrupted)
+          stdout.line(`Interrupted session ${id}. Continue with: tether resume --session ${id}`);
+        stderr.line('The daemon has stopped.');
+      }),
+    );
 
   daemon
     .command('restart')
     .description('replace it; turns and jobs carry on')
-    .action(async () => {
-      const running = await context.connectIfRunning();
-      if (!running) return announce(await context.connect());
-      const closing = new Promise((resolve) => running.on('daemon/closing', resolve));
-      await running.request('daemon/restart', {});
-      await Promise.race([closing, running.closed]);
-      await announce(running);
-    });
+    .action(
+      onItsMachine(async () => {
+        const running = await context.connectIfRunning();
+        if (!running) return announce(await context.connect());
+        const closing = new Promise((resolve) => running.on('daemon/closing', resolve));
+        await running.request('daemon/restart', {});
+        await Promise.race([closing, running.closed]);
+        await announce(running);
+      }),
+    );
 
   daemon
     .command('status')
     .description('say whether it runs; starts nothing')
     .addOption(jsonOption())
-    .action(async (flags: { json?: boolean }) => {
-      const status = await (await context.connectIfRunning())?.request('daemon/status', {});
-      const { socket, workspace } = context.places;
-      if (flags.json) stdout.json(status ?? { running: false, pid: null, socket, version: null, workspace });
-      else if (!status) stdout.line(`No daemon is running for ${workspace}.`);
-      else
-        stdout.line(
-          `Tether ${status.version} has served ${workspace} for ${ago(status.startedAt)}, as process ${status.pid}, at ${socket}.`,
-        );
-    });
+    .action(
+      onItsMachine(async (flags) => {
+        const status = await (await context.connectIfRunning())?.request('daemon/status', {});
+        const { socket, workspace } = context.places;
+        if (flags.json) stdout.json(status ?? { running: false, pid: null, socket, version: null, workspace });
+        else if (!status) stdout.line(`No daemon is running for ${workspace}.`);
+        else
+          stdout.line(
+            `Tether ${status.version} has served ${workspace} for ${ago(status.startedAt)}, as process ${status.pid}, at ${socket}.`,
+          );
+      }),
+    );
 
   daemon
     .command('logs')
     .description('print its log of starts, stops and faults')
-    .action(() => {
-      const { daemonLog } = context.places;
-      const files = [`${daemonLog}.1`, daemonLog].filter((path) => existsSync(path));
-      for (const path of files) stdout.data(readFileSync(path, 'utf8'));
-      if (files.length === 0) stderr.line('No daemon has run in this workspace.');
-    });
+    .action(
+      onItsMachine(() => {
+        const { daemonLog } = context.places;
+        const files = [`${daemonLog}.1`, daemonLog].filter((path) => existsSync(path));
+        for (const path of files) stdout.data(readFileSync(path, 'utf8'));
+        if (files.length === 0) stderr.line('No daemon has run in this workspace.');
+      }),
+    );
 
   program
     .command('gc')

@@ -1,12 +1,12 @@
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { type Client, type Item, messageOf, type SessionSummary, WORKSPACE_FILE } from '@tether/protocol';
+import { messageOf, type SessionSummary, WORKSPACE_FILE } from '@tether/protocol';
 import { type Command, Option } from 'commander';
 import type { Context } from '../context.ts';
 import { jsonOption, sessionOption } from '../options.ts';
 import { ago, stderr, stdout } from '../output.ts';
 import { Printer } from '../printer.ts';
-import { listSessions, pickSession } from '../sessions.ts';
+import { listSessions, pickSession, wholeView } from '../sessions.ts';
 
 type Row = SessionSummary & { workspace?: string };
 
@@ -59,18 +59,6 @@ async function everyWorkspace(context: Context): Promise<Row[]> {
   return rows;
 }
 
-/** Every item, oldest first, and the `seq` that later events follow. */
-async function wholeView(client: Client, sessionId: string): Promise<{ seq: number; items: Item[] }> {
-  const latest = await client.request('session/snapshot', { sessionId, limit: 1000 });
-  const items = new Map(latest.items.map((item) => [item.id, item]));
-  for (let { before } = latest; before !== undefined; ) {
-    const page = await client.request('session/snapshot', { sessionId, before, limit: 1000 });
-    for (const item of page.items) if (item.order < before && !items.has(item.id)) items.set(item.id, item);
-    before = page.before;
-  }
-  return { seq: latest.seq, items: [...items.values()].sort((a, b) => a.order - b.order) };
-}
-
 export function addInspectCommands(program: Command, context: Context): void {
   program
     .command('ps')
@@ -78,6 +66,8 @@ export function addInspectCommands(program: Command, context: Context): void {
     .option('-a, --all', 'in every workspace')
     .addOption(jsonOption())
     .action(async (flags: { all?: boolean; json?: boolean }) => {
+      if (flags.all && context.via)
+        return context.forward(context.via, ['ps', '--all', ...(flags.json ? ['--json'] : [])]);
       const sessions: Row[] = flags.all ? await everyWorkspace(context) : await listSessions(await context.connect());
       if (flags.json) return stdout.json(sessions);
       if (!flags.all || sessions.length === 0) return printSessions(sessions);

@@ -15,7 +15,12 @@ function parseParams(json: string): object {
   throw new UsageError('The params must be one JSON object.');
 }
 
-export function addRpcCommand(program: Command, context: Context): void {
+export function addBridgeCommands(program: Command, context: Context): void {
+  program
+    .command('acp')
+    .description('speak the Agent Client Protocol on stdio, for Zed, JetBrains and Emacs')
+    .action(async () => (await import('../acp/acp.ts')).serveAcp(context));
+
   program
     .command('rpc')
     .description('make one call to the daemon, or speak its protocol on stdio')

@@ -88,9 +88,10 @@ export function addRunCommands(program: Command, context: Context): void {
       const client = await context.connect();
       const isNew = !flags.continue && flags.session === undefined;
       const sessionId = isNew
-        ? (await client.request('session/create', { ...settingsOf(flags), cwd: context.folder })).sessionId
+        ? (await client.request('session/create', { ...settingsOf(flags, context.folder), cwd: context.folder }))
+            .sessionId
         : await pickSession(client, flags.session);
-      if (!isNew) await client.request('session/configure', { sessionId, ...settingsOf(flags) });
+      if (!isNew) await client.request('session/configure', { sessionId, ...settingsOf(flags, context.folder) });
       const discard = async (): Promise<unknown> => isNew && client.request('session/delete', { sessionId });
       const refused = async (error: unknown): Promise<never> => {
         if (TetherError.codeOf(error) !== 'DAEMON_UNAVAILABLE') await discard();
@@ -124,7 +125,7 @@ export function addRunCommands(program: Command, context: Context): void {
       checkDetach(flags);
       const client = await context.connect();
       const sessionId = await pickSession(client, flags.session, isInterrupted);
-      await client.request('session/configure', { sessionId, ...settingsOf(flags) });
+      await client.request('session/configure', { sessionId, ...settingsOf(flags, context.folder) });
       const from = await client.request('session/snapshot', { sessionId, limit: 1 });
       await launch(client, sessionId, from, flags, () => client.request('session/resume', { sessionId }));
     });

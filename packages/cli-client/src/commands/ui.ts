@@ -36,13 +36,13 @@ async function open(context: Context, flags: Flags, attach: boolean, prompt?: st
     model = await setUp(client);
     if (!model) return;
   }
-  const settings = { ...settingsOf(flags), cwd: context.folder };
+  const settings = { ...settingsOf(flags, context.folder), cwd: context.folder };
   const { sessions } = await client.request('session/list', { active: true });
   const sessionId = attach
     ? await pickSession(client, flags.session)
     : (await client.request('session/create', settings)).sessionId;
-  if (attach && Object.values(settingsOf(flags)).some((value) => value !== undefined))
-    await client.request('session/configure', { sessionId, ...settingsOf(flags) });
+  if (attach && Object.values(settingsOf(flags, context.folder)).some((value) => value !== undefined))
+    await client.request('session/configure', { sessionId, ...settingsOf(flags, context.folder) });
   const { workspace } = await client.ready();
   await runUi(client, {
     sessionId,

@@ -75,8 +75,12 @@ export function approvalDialog(item: Approval, form: Form, width: number): Dialo
   return {
     title: `Approve${from}`,
     body: bodyOf(item, width, () => [
+      ...(text && !item.title.startsWith('$ ') ? wrap([[item.title]], width).slice(0, 1) : []),
       ...(text
-        ? indent(wrap([[exposed(text), 'bold']], width - 2, 'exact'), ['$ ', 'muted'])
+        ? indent(wrap([[exposed(text), 'bold']], width - 2, 'exact'), [
+            item.title.startsWith('$ ') ? '$ ' : '  ',
+            'muted',
+          ])
         : wrap([[item.title, 'bold']], width)),
       ...(reason ? wrap([[reason, 'muted']], width) : []),
       ...(rules

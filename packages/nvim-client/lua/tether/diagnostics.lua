@@ -18,9 +18,12 @@ local borrowed = {}
 ---@param path string
 ---@return integer?
 local function borrow(path)
-  local filetype, stat = vim.filetype.match({ filename = path }), vim.uv.fs_stat(path)
+  local extension, stat = vim.fn.fnamemodify(path, ':e'), vim.uv.fs_stat(path)
+  -- Some names, such as *.ts, get a file type only from their content.
+  local filetype = vim.filetype.match({ filename = path })
   local served = vim.iter(api.nvim_list_bufs()):any(function(buf)
-    return vim.bo[buf].filetype == filetype and #vim.lsp.get_clients({ bufnr = buf }) > 0
+    local alike = vim.bo[buf].filetype == filetype or vim.fn.fnamemodify(api.nvim_buf_get_name(buf), ':e') == extension
+    return alike and #vim.lsp.get_clients({ bufnr = buf }) > 0
   end)
   if not served or not stat or stat.type ~= 'file' or stat.size > 1024 * 1024 then
     return nil

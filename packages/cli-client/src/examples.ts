@@ -1,0 +1,57 @@
+import type { Command } from 'commander';
+
+/** For each command, lines that begin after its name. */
+const EXAMPLES: Record<string, string[]> = {
+  '': ['"Why does the build fail?"', 'run --detach "Upgrade the test runner"', '--via "ssh build" -C src/shop attach'],
+  run: [
+    '"Fix the failing test"',
+    '"Explain this failure" - < build.log',
+    '--detach --goal --verify "npm test" "Port it to ESM"',
+  ],
+  resume: ['', '--session 3f9a --detach'],
+  wait: ['--timeout 600', '--attention --json'],
+  attach: ['', '3f9a'],
+  ps: ['', '--all --json'],
+  log: ['--follow', '--session 3f9a --json'],
+  export: ['> session.md', '--format jsonl'],
+  cache: ['', '--session 3f9a --json'],
+  context: ['', '--json'],
+  search: ['rounding error'],
+  steer: ['"Leave the migrations alone"'],
+  cancel: ['', '--session 3f9a'],
+  approve: ['--always', '--deny --feedback "Use the staging database"'],
+  answer: ['2', '"Stream it, and say so in the header"'],
+  rm: ['3f9a'],
+  diff: ['', '--turn 2 src/'],
+  rewind: ['--turn 3', '--turn 3 --code --yes src/app.ts', '--undo'],
+  fork: ['--turn 2 --worktree'],
+  jobs: ['', '--session 3f9a --json'],
+  'jobs output': ['job-1'],
+  'jobs kill': ['job-1'],
+  setup: [''],
+  doctor: ['', '--offline --json'],
+  config: ['', '--json'],
+  'nvim-path': [''],
+  trust: ['', '--revoke'],
+  completion: ['bash >> ~/.bashrc', 'zsh >> ~/.zshrc', 'fish > ~/.config/fish/completions/tether.fish'],
+  daemon: ['status'],
+  'daemon start': [''],
+  'daemon stop': [''],
+  'daemon restart': [''],
+  'daemon status': ['--json'],
+  'daemon logs': ['| tail'],
+  gc: [''],
+  rpc: ['session/list', `session/create '{"mode": "plan"}'`, '--stdio'],
+  acp: ['', '--via "ssh build"'],
+};
+
+function pathOf(command: Command): string[] {
+  return command.parent ? [...pathOf(command.parent), command.name()] : [];
+}
+
+/** The end of a command's help. */
+export function examplesOf(command: Command): string {
+  const path = pathOf(command).join(' ');
+  const lines = EXAMPLES[path]?.map((rest) => `  ${['tether', path, rest].filter(Boolean).join(' ')}`);
+  return lines ? ['', 'Examples:', ...lines].join('\n') : '';
+}
