@@ -159,14 +159,11 @@ function M.show(panel)
     panel.prompt = api.nvim_create_buf(false, true)
     api.nvim_buf_set_name(panel.prompt, ('tether://%d/prompt'):format(panel.prompt))
     vim.bo[panel.prompt].modeline, vim.bo[panel.prompt].filetype = false, 'tether-prompt'
-    buffers.map(
-      panel.prompt,
-      {
-        ['<CR>'] = key('Send', submit),
-        ['g<CR>'] = key('Queue for the next turn', submit, 'prompt'),
-        ['<C-c>'] = shared['<C-c>'],
-      }
-    )
+    buffers.map(panel.prompt, {
+      ['<CR>'] = key('Send', submit),
+      ['g<CR>'] = key('Queue for the next turn', submit, 'prompt'),
+      ['<C-c>'] = shared['<C-c>'],
+    })
     vim.keymap.set('i', '<C-s>', function()
       task.run(submit, panel)
     end, { buffer = panel.prompt, desc = 'Send' })

@@ -47,6 +47,15 @@ local function errors(buf)
   return vim.diagnostic.count(buf)[vim.diagnostic.severity.ERROR] or 0
 end
 
+--- Neovim pulls diagnostics only for buffers that a window shows.
+---@param buf integer
+local function pull(buf)
+  local method = 'textDocument/diagnostic'
+  if api.nvim_buf_is_loaded(buf) and #vim.lsp.get_clients({ bufnr = buf, method = method }) > 0 then
+    vim.lsp.buf_request(buf, method, { textDocument = { uri = vim.uri_from_bufnr(buf) } })
+  end
+end
+
 --- Waits until a buffer has more errors, its diagnostics have settled, or the time is up.
 ---@param buf integer
 ---@param ms integer
@@ -55,6 +64,11 @@ local function settle(buf, ms)
   local listener
   task.await(function(done)
     timer:start(ms, 0, done)
+    if #vim.fn.win_findbuf(buf) == 0 then
+      vim.schedule(function()
+        pull(buf)
+      end)
+    end
     listener = api.nvim_create_autocmd('DiagnosticChanged', {
       buffer = buf,
       callback = function()
