@@ -4,6 +4,7 @@ import { execFileSync } from 'node:child_process';
 import { mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { runExamples } from './support/examples.ts';
 import { SAMPLE_ANSWER, SAMPLE_FILES, SAMPLE_SCRIPT, SAMPLE_TASK } from './support/sample-project.ts';
 import { ROOT, World } from './support/world.ts';
 
@@ -49,10 +50,11 @@ try {
         world.model.play({ calls: [['grep', { pattern: 'quantity', path: 'src' }]] });
         await world.tether('run', 'Search.');
         assert.match(world.model.last.results[0], /^src\/cart\.js:2:/);
+        await runExamples(world);
       } finally {
         await world.close();
       }
-      console.log(`${way}, from ${name}: fixed the sample project.`);
+      console.log(`${way}, from ${name}: fixed the sample project, and ran the examples.`);
     }
   }
 } finally {

@@ -46,3 +46,14 @@ test("a real overflow is recovered from, and tether cache agrees with the server
   expect(cachedTokens).toBeGreaterThan(inputTokens / 2);
   expect(inputTokens - cachedTokens).toBe(await evaluated());
 }, 240_000);
+
+test('a real llama-server takes calls and their results through the Responses API', async (context) => {
+  const w = await world({ env: { TETHER_BASE_URL: '', TETHER_MODEL: 'calling/tiny' } });
+  const { calling } = await llamaServer(context, w, 65_536);
+  w.configure({ providers: { calling: { ...calling, profile: 'openai' } } });
+  const session = await w.session({ sandbox: 'read-only', autoApprove: 'sandboxed', maxSteps: 2 });
+  session.denyEverything();
+  expect((await session.turn()).reason).toContain('limit of 2 steps');
+  expect(session.items('tool').length).toBeGreaterThanOrEqual(2);
+  expect(session.view.state.usage.cachedTokens).toBeGreaterThan(5000);
+}, 240_000);

@@ -78,7 +78,7 @@ test('approvals are rejected with feedback, remembered, or answered elsewhere; p
   await nvim.until(`${TABS} == 2`);
   await w.tether('approve');
   await turn;
-  await nvim.until(`${TABS} == 1 and EVENTS.TetherTurnEnded.outcome == "completed"`);
+  await nvim.until(`${TABS} == 1 and (EVENTS.TetherTurnEnded or {}).outcome == "completed"`);
   expect(w.model.last.results.join('\n')).toMatch(/Use another name.*Blue.*and green/s);
   expect(await session.slash('/permissions')).toContain('touch');
   expect([w.has('rejected'), w.has('always'), w.has('elsewhere')]).toEqual([false, true, true]);
@@ -99,7 +99,7 @@ test('the prompt completes, takes context and keeps what is refused; the transcr
   const nvim = await Nvim.start(w, 'src/价格.js');
   await nvim.lua(`vim.keymap.set({ 'n', 'x' }, 'Q', '<Plug>(tether-add)')
     vim.fn.setqflist({ { filename = 'b.txt', lnum = 1, text = 'QUICK' } })
-    vim.diagnostic.set(vim.api.nvim_create_namespace(''), 0, { { lnum = 3, col = 0, message = 'DIAG' } })`);
+    vim.diagnostic.set(vim.api.nvim_create_namespace('test'), 0, { { lnum = 3, col = 0, message = 'DIAG' } })`);
   await nvim.keys('jVjQ');
   await nvim.until('SHOWN("tether")');
   for (const kind of ['quickfix', 'diagnostics', 'diff']) await nvim.command(`Tether add ${kind}`);
@@ -162,7 +162,7 @@ test('it pages history in, follows only from the bottom, shows jobs, and reconne
   const session = await fillSession(w, 250);
   const nvim = await Nvim.start(w);
   await nvim.command(`Tether sessions ${session.id}`);
-  await nvim.shows('turn 1 completed');
+  await nvim.shows('done');
   expect(await nvim.transcript()).not.toContain('Step **0**');
   await nvim.keys('<C-w>l');
   await nvim.until('vim.api.nvim_input("Ggg") and TEXT(0):find("Step **0**", 1, true)');

@@ -2,7 +2,7 @@ import { EventEmitter, once } from 'node:events';
 import { createServer } from 'node:http';
 import { buffer } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { violationIn } from './strictness.ts';
+import { messagesOf, violationIn } from './strictness.ts';
 
 export const chunk = (delta, finish_reason = null) => ({ choices: [{ index: 0, delta, finish_reason }] });
 export const frame = (event) => (typeof event === 'string' ? event : `data: ${JSON.stringify(event)}\n\n`);
@@ -42,6 +42,8 @@ export class ScriptedModel extends EventEmitter {
   /** Answers requests for a summary, which take no step of the script. */
   summariser = 'Goal: the task. Next step: go on.';
   window = Number.POSITIVE_INFINITY;
+  /** What `/models` lists. */
+  offers = [];
   /** Set to false for long runs, which then keep only the latest request. */
   keepRequests = true;
   #script = [];
@@ -83,8 +85,11 @@ export class ScriptedModel extends EventEmitter {
   }
 
   async #answer(incoming, response) {
+    if (incoming.method === 'GET')
+      return this.#send({ status: 200, body: { data: this.offers.map((id) => ({ id })) } }, {}, response);
     const raw = await buffer(incoming);
-    const body = JSON.parse(new TextDecoder('utf-8', { fatal: true }).decode(raw));
+    const sent = JSON.parse(new TextDecoder('utf-8', { fatal: true }).decode(raw));
+    const body = incoming.url.endsWith('/responses') ? { ...sent, messages: messagesOf(sent.input) } : sent;
     const prompt = promptOf(body);
     const request = {
       raw,

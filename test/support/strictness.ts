@@ -47,3 +47,19 @@ export function violationIn(body) {
   if (body.messages.at(-1).role === 'assistant') return 'the last message is the assistant’s';
   return undefined;
 }
+
+/** The input of a Responses request, as the messages that the same rules apply to. */
+export function messagesOf(input) {
+  const messages = [];
+  for (const item of input) {
+    if (item.type === 'function_call_output')
+      messages.push({ role: 'tool', tool_call_id: item.call_id, content: item.output });
+    else if (item.role && item.role !== 'assistant') messages.push(item);
+    else {
+      if (messages.at(-1).role !== 'assistant') messages.push({ role: 'assistant', content: '', tool_calls: [] });
+      if (item.type === 'function_call') messages.at(-1).tool_calls.push({ id: item.call_id, function: item });
+      if (item.type === 'message') messages.at(-1).content += item.content[0].text;
+    }
+  }
+  return messages;
+}

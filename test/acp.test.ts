@@ -1,0 +1,143 @@
+import { once } from 'node:events';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { AcpEditor } from './support/acp.ts';
+import { bash, call, edit, read } from './support/scripted-model.ts';
+import { world } from './support/testing.ts';
+import { ROOT } from './support/world.ts';
+
+const ASKING = { permissions: { auto_approve: 'none' }, sandbox: { mode: 'off' } };
+const PIXEL = 'iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==';
+
+async function opened(options, params) {
+  const w = await world({ config: ASKING, ...options });
+  const editor = await AcpEditor.start(w);
+  return { w, editor, session: await editor.open('new', params) };
+}
+
+test('an editor approves, quits in mid-turn, loads the session again and sees all of it', async () => {
+  const {
+    w,
+    editor,
+    session: { sessionId },
+  } = await opened({ files: { 'a.txt': 'one\ntwo\n' } });
+  const gate = w.gate();
+  w.model.play(
+    { text: 'Let me look. ', reasoning: 'Hm, a file.', wordMs: 30, ...read('a.txt') },
+    call('todo_write', { todos: [{ content: 'Edit', status: 'in_progress' }] }),
+    edit('a.txt', 'two', '二'),
+    bash(`${gate.shell}; echo slow`),
+    bash('touch later'),
+    'All done.',
+  );
+  editor.prompt('Change it.').catch(() => {});
+  const diff = { type: 'diff', path: w.path('a.txt'), oldText: 'one\ntwo\n', newText: 'one\n二\n' };
+  const first = await editor.permission();
+  expect(first.toolCall.content).toContainEqual(diff);
+  first.choose('allow');
+  (await editor.permission()).choose('allow');
+  await gate.reached();
+  expect([editor.text(), editor.text('agent_thought_chunk'), editor.text('user_message_chunk')]).toEqual([
+    'Let me look. ',
+    'Hm, a file.',
+    '',
+  ]);
+  expect(await editor.quit()).toMatchObject({ code: 0, stderr: '' });
+  await gate.open();
+  await w.tether('wait', '--attention');
+
+  const again = await AcpEditor.start(w);
+  expect((await again.agent.request('session/list', { cwd: w.workspace })).sessions).toMatchObject([
+    { sessionId, title: 'Change it.' },
+  ]);
+  await again.open('load', { sessionId });
+  expect([again.text('user_message_chunk'), again.text()]).toEqual(['Change it.', 'Let me look. ']);
+  expect(again.calls.map(({ kind, status }) => `${kind} ${status}`)).toEqual([
+    'read completed',
+    'other completed',
+    'edit completed',
+    'execute completed',
+    'execute pending',
+  ]);
+  expect(again.calls[2].content).toEqual([diff]);
+  expect(again.of('plan')).toMatchObject([{ entries: [{ content: 'Edit', status: 'in_progress' }] }]);
+  (await again.permission()).choose('allow');
+  await again.until(() => again.text().endsWith('All done.'));
+  expect([w.read('a.txt'), w.has('later')]).toEqual(['one\n二\n', true]);
+});
+
+test('an approval that is answered elsewhere is withdrawn, and a cancel ends the turn', async () => {
+  const { w, editor } = await opened();
+  w.model.play(bash('touch a'), bash('touch b'));
+  const turn = editor.prompt('Go.');
+  const withdrawn = once((await editor.permission()).signal, 'abort');
+  await w.tether('approve');
+  await withdrawn;
+  await editor.permission();
+  await editor.agent.notify('session/cancel', { sessionId: editor.sessionId });
+  expect(await turn).toBe('cancelled');
+  expect(editor.calls.map(({ status }) => status)).toEqual(['completed', 'failed']);
+});
+
+test('modes, models, slash commands, questions and plans', async () => {
+  const w = await world({ config: ASKING });
+  w.model.offers = ['deepseek-other'];
+  const editor = await AcpEditor.start(w);
+  const { configOptions } = await editor.open('new');
+  expect(configOptions.find(({ id }) => id === 'model').options.map(({ value }) => value)).toEqual([
+    'deepseek-other',
+    'deepseek-scripted',
+  ]);
+  const changed = await editor.call('set_config_option', { configId: 'model', value: 'deepseek-other' });
+  expect(changed.configOptions).toContainEqual(
+    expect.objectContaining({ id: 'model', currentValue: 'deepseek-other' }),
+  );
+  await expect(editor.call('set_mode', { modeId: 'wild' })).rejects.toMatchObject({ code: -32602 });
+  await editor.call('set_mode', { modeId: 'plan' });
+  expect(editor.of('available_commands_update')[0].availableCommands.map(({ name }) => name)).toContain('compact');
+  expect([await editor.prompt('/jobs'), w.model.requests]).toEqual(['end_turn', []]);
+
+  const questions = [{ id: 'q', question: 'Which?', options: [{ label: 'Red' }, { label: 'Blue' }] }];
+  w.model.play(call('ask_user_question', { questions }), call('exit_plan_mode', { plan: '# Paint it' }), 'Painted.');
+  expect(await editor.prompt('Plan it.')).toBe('end_turn');
+  expect(editor.text()).toContain('2. Blue');
+  const turn = editor.prompt('2');
+  const review = await editor.permission();
+  expect(JSON.stringify(review.toolCall)).toContain('# Paint it');
+  review.choose('allow');
+  expect(await turn).toBe('end_turn');
+  expect(editor.text()).toMatch(/Painted\.$/);
+  expect(editor.of('current_mode_update').map(({ currentModeId }) => currentModeId)).toEqual(['plan', 'build']);
+  expect([w.model.last.body.model, w.model.last.results[0]]).toEqual([
+    'deepseek-other',
+    expect.stringContaining('Blue'),
+  ]);
+});
+
+test("images, resources and the editor's MCP servers reach the model, and a failure reaches the editor", async () => {
+  const server = {
+    name: 'odd',
+    command: process.execPath,
+    args: [join(ROOT, 'test/support/odd-server.mjs')],
+    env: [{ name: 'FROM', value: 'editor' }],
+  };
+  const { w, editor, session } = await opened({ env: { TETHER_MODEL: 'deepseek-flash' } }, { mcpServers: [server] });
+  await editor.call('set_config_option', { configId: 'autoApprove', value: 'all' });
+  w.model.play(call('mcp__odd__env'));
+  await editor.prompt(
+    'See',
+    { type: 'image', mimeType: 'image/png', data: PIXEL },
+    { type: 'resource', resource: { uri: 'file:///x/a%20b.txt', text: 'unsaved words' } },
+  );
+  for (const part of ['See /x/a b.txt', 'unsaved words', `base64,${PIXEL}`])
+    expect(w.model.last.prompt).toContain(part);
+  expect(JSON.parse(w.model.last.results[0]).FROM).toBe('editor');
+
+  const other = await AcpEditor.start(w);
+  await expect(other.open('load', { sessionId: 'none' })).rejects.toMatchObject({ code: -32002 });
+  await other.open('resume', { sessionId: session.sessionId });
+  w.model.play({ status: 402, body: { error: { message: 'No balance' } } });
+  await expect(other.prompt('More.')).rejects.toThrow('No balance');
+  expect(other.calls).toEqual([]);
+  await editor.until(() => editor.text('user_message_chunk') === 'More.');
+});

@@ -1,0 +1,154 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { call } from './support/scripted-model.ts';
+import { expectGrowing, world } from './support/testing.ts';
+import { eventually, KEY, ROOT } from './support/world.ts';
+
+const published = (name) => join(ROOT, `node_modules/@modelcontextprotocol/server-${name}/dist/index.js`);
+const node = (...args) => ({ command: process.execPath, args });
+const ODD = node(join(ROOT, 'test/support/odd-server.mjs'));
+const odd = (name) => call(`mcp__odd__${name}`);
+const offered = (w) =>
+  w.model.last.body.tools.map((tool) => tool.function).filter(({ name }) => name.startsWith('mcp__'));
+const notices = (session) =>
+  session
+    .items('notice')
+    .map(({ text }) => text)
+    .join('\n');
+
+/** A loaded machine may take longer to start a server than a first request waits. */
+async function ready(w) {
+  const client = await w.client();
+  await eventually(async () =>
+    (await client.request('mcp/list', {})).servers.every(({ status }) => status !== 'starting'),
+  );
+  return w;
+}
+
+test('the published servers work over stdio, and their tools pass the gate', async () => {
+  const files = { ...node(published('filesystem'), '.'), read_only: ['read_*'] };
+  const w = await ready(
+    await world({ files: { 'a.txt': '中文' }, config: { mcp: { all: node(published('everything')), files } } }),
+  );
+  const session = await w.session({ autoApprove: 'sandboxed' });
+  const turn = session.turn(
+    call('mcp__files__read_text_file', { path: w.path('a.txt') }),
+    call('mcp__all__get-sum', { a: 2, b: 3 }),
+    call('mcp__files__write_file', { path: w.path('refused'), content: 'x' }),
+    call('mcp__files__write_file', { path: w.path('b.txt'), content: 'x' }),
+    call('mcp__all__get-sum', { a: 'two' }),
+  );
+  expect(await session.answer('allow', { remember: 'session' })).toMatchObject({ rules: ['mcp__all__get-sum'] });
+  await session.answer('deny');
+  await session.answer('allow');
+  await turn;
+  expect(w.model.last.results).toEqual([
+    '中文',
+    expect.stringContaining('5'),
+    expect.any(String),
+    expect.stringContaining('b.txt'),
+    expect.stringMatching(/invalid/i),
+  ]);
+  expect([w.has('refused'), w.has('b.txt')]).toEqual([false, true]);
+  expect(await session.slash('/mcp')).toMatch(/all +ready +\d+ tools\nfiles +ready/);
+  await session.call('checkpoint/rewind', { turn: 1 });
+  expect(w.has('b.txt')).toBe(false);
+});
+
+test('the published server works over HTTP, also after it was restarted', async () => {
+  const w = await world();
+  const { port } = new URL(await w.closedUrl());
+  // It has no setting for its address, and would listen on every one.
+  const loopback = `data:text/javascript,import{Server as S}from'net';const l=S.prototype.listen;S.prototype.listen=function(p,d){return l.call(this,p,'127.0.0.1',d)}`;
+  const serve = async () => {
+    const server = spawn(process.execPath, ['--import', loopback, published('everything'), 'streamableHttp'], {
+      env: { PORT: port },
+      stdio: 'ignore',
+    });
+    const exited = once(server, 'exit');
+    const stop = () => [server.kill('SIGKILL'), exited][1];
+    w.closers.push(stop);
+    await eventually(() => fetch(`http://127.0.0.1:${port}/`).catch(() => undefined));
+    return stop;
+  };
+  const stop = await serve();
+  w.configure({ mcp: { web: { url: `http://127.0.0.1:${port}/mcp` } } });
+  await ready(w);
+  const echo = (message) => call('mcp__web__echo', { message });
+  const results = await w.results(
+    echo('one'),
+    () => stop().then(() => echo('lost')),
+    () => serve().then(() => echo('two')),
+  );
+  expect(results).toEqual(['Echo: one', expect.stringContaining('failed'), 'Echo: two']);
+});
+
+test.each([
+  ['hang', /timed out/, true],
+  ['freeze', /timed out/, false],
+  ['die', /it exited/, false],
+  ['flood', /over 10 MiB/, false],
+  ['babble', /not MCP/, false],
+])('a server that does %s costs one call', async (name, why, survives) => {
+  const w = await ready(
+    await world({ config: { mcp: { odd: { ...ODD, timeout_seconds: /timed/.test(why) ? 2 : 60 } } } }),
+  );
+  const [before, failure, after] = await w.results(odd('pid'), odd(name), odd('pid'));
+  expect(failure).toMatch(why);
+  expect(after).toMatch(/^\d+$/);
+  expect(after === before).toBe(survives);
+});
+
+test('sessions share a server, and each keeps its list of tools until /reload', async () => {
+  const w = await ready(await world({ config: { mcp: { odd: ODD } } }));
+  const session = await w.session();
+  await session.turn(odd('pid'), odd('env'));
+  const [pid, env] = w.model.last.results;
+  expect(env).not.toMatch(new RegExp(`TETHER_API_KEY|${KEY}`));
+  w.configure({ mcp: { odd: ODD, second: ODD } });
+  await ready(w);
+  await session.turn();
+  expectGrowing(w.model.requests);
+  await session.slash('/reload');
+  await session.turn();
+  expect(offered(w).map(({ name }) => name)).toContain('mcp__second__pid');
+  expect(await w.results(odd('pid'))).toEqual([pid]);
+});
+
+test('a server that never starts does not keep the turn from running', async () => {
+  const w = await world({
+    config: { mcp: { mute: node(...ODD.args, 'mute'), absent: { command: 'no-such-program' } } },
+  });
+  const session = await w.session();
+  expect((await session.turn()).outcome).toBe('completed');
+  expect(notices(session)).toMatch(/mute is slow to start.*absent: .*ENOENT/s);
+  expect(await session.slash('/mcp')).toMatch(/mute +starting.*absent +failed/s);
+});
+
+test('illegal names and schemas are put right', async () => {
+  const w = await ready(await world({ config: { mcp: { odd: ODD } } }));
+  const session = await w.session();
+  await session.turn(() => call(offered(w).find(({ name }) => name.includes('odd_name')).name));
+  expect(w.model.last.results).toEqual(['called odd.name/查询']);
+  expect(offered(w)).toHaveLength(9);
+  for (const { name, parameters } of offered(w))
+    expect([name, parameters.type]).toEqual([expect.stringMatching(/^[\w-]{1,64}$/), 'object']);
+  expect(notices(session)).toContain('a tool with no name is left out');
+});
+
+test.each(['mcpServers', 'servers'])(
+  'a .mcp.json with %s counts once trusted, and a broken entry costs only itself',
+  async (key) => {
+    const good = JSON.stringify({ ...ODD, env: { A: `\${UNSET:-fallback}`, B: `\${GIVEN}` } });
+    const text = `\ufeff{ // ours\r\n "${key}": { "odd": ${good},\r\n "broken": { "args": 5 }, }\r\n}`;
+    const w = await world({ files: { '.mcp.json': text }, env: { GIVEN: 'given' } });
+    expect(await (await w.session()).slash('/mcp')).toContain('tether trust');
+    expect((await w.tether('trust')).stdout).toContain('odd-server.mjs');
+    const session = await (await ready(w)).session();
+    await session.turn(odd('env'));
+    expect(JSON.parse(w.model.last.results[0])).toMatchObject({ A: 'fallback', B: 'given' });
+    expect(notices(session)).toContain('the server broken is left out');
+  },
+);

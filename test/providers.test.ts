@@ -1,0 +1,115 @@
+import { once } from 'node:events';
+import { createServer } from 'node:http';
+import { connect } from 'node:net';
+import { expect, test } from 'vitest';
+import { bash, read } from './support/scripted-model.ts';
+import { SERVICES, served } from './support/services.ts';
+import { expectGrowing, world } from './support/testing.ts';
+
+const UNSET = { TETHER_BASE_URL: '', TETHER_MODEL: '', TETHER_API_KEY: '' };
+const label = (name) => `my-${name}/${SERVICES[name].model}`;
+
+async function withServices() {
+  const w = await world({ files: { 'a.txt': 'one' }, env: UNSET });
+  const providers = Object.keys(SERVICES).map((profile) => [`my-${profile}`, { base_url: w.model.url, profile }]);
+  w.configure({ providers: Object.fromEntries(providers), effort: 'max' });
+  return w;
+}
+
+async function withProvider(provider, env = {}) {
+  const w = await world({ env: { ...UNSET, ...env } });
+  w.configure({ model: 'mine/m', providers: { mine: { base_url: w.model.url, ...provider } } });
+  return w;
+}
+
+test.each(Object.keys(SERVICES))('%s: a turn with reasoning goes on across a restart', async (name) => {
+  const w = await withServices();
+  const gate = w.gate();
+  const play = (...steps) => steps.map((step) => served(w, name, step));
+  const session = await w.session({ model: label(name) });
+  const turn = session.turn(...play(read('a.txt'), bash(`${gate.shell}; echo through`), 'First.'));
+  await gate.reached();
+  await w.tether('daemon', 'restart');
+  await gate.open();
+  expect(await turn).toMatchObject({ outcome: 'completed', text: 'First.' });
+  expect(await session.turn(...play('Second.'))).toMatchObject({ text: 'Second.' });
+  expect(w.model.last.results).toEqual(['1\tone', expect.stringContaining('through')]);
+  expect(session.view.state.usage).toMatchObject({ requests: 4, cachedTokens: 32_000 });
+  expectGrowing(w.model.requests);
+});
+
+test('a session passes through every service and back, with a history that each takes', async () => {
+  const w = await withServices();
+  const session = await w.session();
+  const names = [...Object.keys(SERVICES), ...Object.keys(SERVICES).reverse()];
+  for (const name of names) {
+    await session.slash(`/model ${label(name)}`);
+    const { outcome, reason } = await session.turn(served(w, name, read('a.txt')), served(w, name, name));
+    expect(outcome, reason).toBe('completed');
+  }
+  expect(w.model.last.results).toHaveLength(names.length);
+});
+
+test('a key from a command, headers and extra_body are sent, and no secret is stored', async () => {
+  const w = await withProvider(
+    { api_key_command: 'vault', headers: { 'X-Team-Token': `\${TEAM}` }, extra_body: { seed: 7 } },
+    { TEAM: 'team-0123456789abcdef' },
+  );
+  w.program('vault', 'echo >> "$HOME/asked"; echo "sk-vault-0123456789-$(wc -l < "$HOME/asked" | tr -d " ")"');
+  w.write('leak', 'sk-vault-0123456789-1 team-0123456789abcdef');
+  await w.results(read('leak'), { status: 401, body: { error: { message: 'expired' } } }, 'done');
+  expect(w.model.requests.map(({ headers }) => headers.authorization.slice(-12))).toEqual([
+    '0123456789-1',
+    '0123456789-1',
+    '0123456789-2',
+  ]);
+  expect(w.model.last).toMatchObject({ headers: { 'x-team-token': 'team-0123456789abcdef' }, body: { seed: 7 } });
+  for (const text of [w.model.last.prompt, ...w.stored().map(({ bytes }) => bytes.toString())])
+    expect(text).not.toContain('0123456789');
+});
+
+test('a key command that fails is named, and what it printed is not', async () => {
+  const w = await withProvider({ api_key_command: 'echo hunter2; exit 4' });
+  const { code, stderr } = await w.tether('run', 'Go.');
+  expect([code, stderr]).toEqual([1, expect.stringContaining('api_key_command failed (4)')]);
+  expect(stderr).not.toContain('hunter2');
+});
+
+test("/model lists the endpoint's offer", async () => {
+  const w = await withProvider({});
+  w.model.offers = ['large', 'small'];
+  expect(await (await w.session()).slash('/model')).toMatch(/mine\/m\b.*mine\/large.*mine\/small/s);
+});
+
+test("requests go through the client's proxy", async () => {
+  const w = await withProvider({ base_url: 'http://model.invalid/v1' });
+  const asked = [];
+  const proxy = createServer().on('connect', ({ url }, socket) => {
+    asked.push(url);
+    const onward = connect(new URL(w.model.url).port, '127.0.0.1', () => socket.write('HTTP/1.1 200 OK\r\n\r\n'));
+    for (const [from, to] of [
+      [socket, onward],
+      [onward, socket],
+    ])
+      from.on('error', () => {}).pipe(to);
+  });
+  await once(proxy.listen(0, '127.0.0.1'), 'listening');
+  w.closers.push(() => proxy.close());
+  const { stdout } = await w.spawn(['run', 'Go.'], { env: { HTTP_PROXY: `http://127.0.0.1:${proxy.address().port}` } })
+    .done;
+  expect([stdout, asked]).toEqual(['done\n', ['model.invalid:80']]);
+});
+
+test('a silent truncation by Ollama is noticed', async () => {
+  const w = await withProvider({ profile: 'ollama' });
+  const session = await w.session();
+  const usage = { prompt_tokens: 4096, completion_tokens: 1 };
+  w.model.play({ sse: [{ choices: [{ delta: { content: 'What?' }, finish_reason: 'stop' }], usage }] });
+  await session.wait({ inputId: await session.prompt('many words '.repeat(8000)) });
+  expect(
+    session
+      .items('notice')
+      .map(({ text }) => text)
+      .join(),
+  ).toContain('OLLAMA_CONTEXT_LENGTH');
+});
