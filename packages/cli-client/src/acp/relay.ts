@@ -69,7 +69,7 @@ export class Relay {
         if (item) await this.send(this.updates.item(item));
       }),
     );
-    this.inOrder(async () => {
+    void this.inOrder(async () => {
       // The answer to the editor's request goes out first.
       await new Promise(setImmediate);
       await client.request('session/subscribe', { sessionId, afterSeq: snapshot.seq, deltas: true });
@@ -84,7 +84,7 @@ export class Relay {
     return new Promise((resolve) => {
       const check = (): unknown => (signal?.aborted || holds()) && this.waiters.delete(check) && resolve();
       this.waiters.add(check);
-      this.inOrder(async () => check());
+      void this.inOrder(async () => check());
     });
   }
 
