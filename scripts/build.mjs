@@ -6,11 +6,13 @@ const root = join(import.meta.dirname, '..');
 
 /** Each entry is a bundle of its own, so that a process loads only what it uses. */
 const entryPoints = {
-  tether: 'packages/cli-client/src/main.ts',
+  tether: 'packages/cli-client/src/start.ts',
+  cli: 'packages/cli-client/src/main.ts',
   ui: 'packages/cli-client/src/ui/ui.ts',
   acp: 'packages/cli-client/src/acp/acp.ts',
   client: 'packages/protocol/src/public.ts',
-  daemon: 'packages/daemon/src/main.ts',
+  daemon: 'packages/daemon/src/start.ts',
+  server: 'packages/daemon/src/main.ts',
   watch: 'packages/daemon/src/config/watch.ts',
   'front-matter': 'packages/daemon/src/context/front-matter.ts',
   'mcp-client': 'packages/daemon/src/mcp/mcp-client.ts',
@@ -42,6 +44,8 @@ await build({
   target: 'node20.19',
   // Node starts CommonJS sooner than a module.
   format: 'cjs',
+  // So that lazy bundles come through `require`, and so from the cache of compiled code.
+  supported: { 'dynamic-import': false },
   define: { 'import.meta.dirname': '__dirname' },
   // These two hold native code.
   external: ['better-sqlite3', '@vscode/ripgrep'],

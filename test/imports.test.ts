@@ -9,7 +9,7 @@ const ROWS = [
   ['loop', 'jobs', 'files'],
   ['tools', 'context', 'compaction', 'policy', 'checkpoints', 'agents', 'goals', 'mcp', 'hooks'],
   ['workspace', 'commands'],
-  ['server', 'features.ts', 'main.ts'],
+  ['server', 'features.ts', 'main.ts', 'start.ts'],
 ];
 const rowOf = (folder) => ROWS.findIndex((row) => row.includes(folder));
 

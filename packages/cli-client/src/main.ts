@@ -1,4 +1,3 @@
-#!/usr/bin/env node
 import { messageOf, VERSION } from '@tether/protocol';
 import { Command, CommanderError, Option } from 'commander';
 import { addCheckpointCommands } from './commands/checkpoints.ts';

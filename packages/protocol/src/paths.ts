@@ -1,8 +1,9 @@
 import { createHash } from 'node:crypto';
-import { existsSync, lstatSync, mkdirSync, realpathSync, statSync } from 'node:fs';
+import { existsSync, mkdirSync, realpathSync, statSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { basename, dirname, isAbsolute, join, resolve } from 'node:path';
 import { TetherError } from './errors.ts';
+import { isPrivateDir, RUNTIME_DIR } from './runtime-dir.ts';
 
 export type Env = Record<string, string | undefined>;
 
@@ -61,8 +62,7 @@ export function placesOf(workspace: string, env: Env): Places {
     configDir: tetherDir(env, 'XDG_CONFIG_HOME', '.config'),
     stateRoot,
     stateDir,
-    // Short, because a socket's path may not pass 104 bytes; fixed, because clients differ in TMPDIR.
-    socket: `/tmp/tether-${process.getuid?.()}/${digest(stateDir, 24)}.sock`,
+    socket: `${RUNTIME_DIR}/${digest(stateDir, 24)}.sock`,
     daemonLog: join(stateDir, 'daemon.log'),
   };
 }
@@ -71,8 +71,7 @@ export function placesOf(workspace: string, env: Env): Places {
 export function ensureSocketDir({ socket }: Places): void {
   const dir = dirname(socket);
   mkdirSync(dir, { recursive: true, mode: 0o700 });
-  const stats = lstatSync(dir);
-  if (!stats.isDirectory() || stats.uid !== process.getuid?.() || stats.mode & 0o077) {
+  if (!isPrivateDir(dir)) {
     throw new TetherError('DAEMON_UNAVAILABLE', `${dir} must be a folder that you own, with mode 0700. Remove it.`);
   }
 }

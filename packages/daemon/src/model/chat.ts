@@ -1,5 +1,6 @@
 import { errnoOf, messageOf } from '@tether/protocol';
 import OpenAI, { APIError } from 'openai';
+import { directFetch } from './direct.ts';
 import type { Endpoint } from './endpoint.ts';
 import { classify, ModelFailure } from './failure.ts';
 import { fetchFor } from './http.ts';
@@ -24,7 +25,7 @@ function rootCause(error: unknown): unknown {
 async function finishReading({ body }: Response, giveUp: () => void): Promise<void> {
   const timer = setTimeout(giveUp, 1000);
   try {
-    for await (const _ of body ?? []);
+    for await (const _ of body?.values() ?? []);
   } catch {
     // The reply is whole already.
   }
@@ -36,7 +37,7 @@ function clientOf({ baseUrl, key, headers, env }: Endpoint): OpenAI {
     baseURL: baseUrl,
     apiKey: key ?? 'none',
     defaultHeaders: { ...(!key && { Authorization: null }), ...headers },
-    fetch: fetchFor(env),
+    fetch: fetchFor(env, directFetch),
     // Retries must be logged, and the library's timeout does not cover a stalled stream.
     maxRetries: 0,
     timeout: LONGEST_TIMER_MS,

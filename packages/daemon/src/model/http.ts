@@ -18,11 +18,12 @@ export function proxiesOf(env: Env): Proxies {
   };
 }
 
-export function fetchFor(env: Env): typeof fetch {
+/** Goes through the client's proxy, or else by `direct`. */
+export function fetchFor(env: Env, direct?: typeof fetch): typeof fetch {
   const proxies = proxiesOf(env);
-  if (!proxies.httpProxy && !proxies.httpsProxy) return fetch;
   return async (url, init) => {
-    if (LOOPBACK.test(new URL(String(url)).hostname)) return fetch(url, init);
+    if (!(proxies.httpProxy || proxies.httpsProxy) || LOOPBACK.test(new URL(String(url)).hostname))
+      return (direct ?? fetch)(url, init);
     const { proxiedFetch } = await import('./proxy.ts');
     return proxiedFetch(proxies, String(url), init);
   };

@@ -3,7 +3,8 @@ import { stampOf } from '../files/stamps.ts';
 
 function isNewer(version: string, than: string): boolean {
   const release = (text: string): string => text.split(/[-+]/)[0] ?? '';
-  return release(version).localeCompare(release(than), 'en', { numeric: true }) > 0;
+  // Asked at every connection, and a comparison by locale loads megabytes of data.
+  return version !== than && release(version).localeCompare(release(than), 'en', { numeric: true }) > 0;
 }
 
 /** Knows which script the next daemon should run, and whether that is newer than this one. */

@@ -1,0 +1,3 @@
+import { load } from '@tether/protocol/boot';
+
+load('./server.cjs');

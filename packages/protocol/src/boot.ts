@@ -1,0 +1,56 @@
+// The start of each process. It imports nothing of Tether's, since all else is to come from the cache.
+import { readFileSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { Script } from 'node:vm';
+import { isPrivateDir, RUNTIME_DIR } from './runtime-dir.ts';
+
+const loaded = new Map<string, object>();
+
+/** Compiled code is only ever a shortcut, so any failure to read or write it is ignored. */
+function ifPossible<T>(work: () => T): T | undefined {
+  try {
+    return isPrivateDir(RUNTIME_DIR) ? work() : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+/** Compiles with what V8 made of the file in earlier runs, and at exit saves that again if it has grown. */
+function compile(file: string): Script {
+  const cache = join(RUNTIME_DIR, `${encodeURIComponent(file).slice(-150)}-${process.version}.code`);
+  // V8 itself compares only the source's length.
+  const { ino, ctimeMs } = statSync(file);
+  const stamp = Buffer.from(`${ino} ${ctimeMs} ${file}\n`);
+  const saved = ifPossible(() => readFileSync(cache));
+  const cachedData = saved?.subarray(0, stamp.length).equals(stamp) ? saved.subarray(stamp.length) : undefined;
+  const source = `(function (module, exports, require, __dirname) {${readFileSync(file, 'utf8')}\n})`;
+  const script = new Script(source, { filename: file, cachedData });
+  const size = script.cachedDataRejected ? 0 : (cachedData?.length ?? 0);
+  process.on('exit', () =>
+    ifPossible(() => {
+      const code = script.createCachedData();
+      if (code.length < size * 1.05) return;
+      const draft = `${cache}.${process.pid}`;
+      try {
+        writeFileSync(draft, Buffer.concat([stamp, code]), { flush: true });
+        renameSync(draft, cache);
+      } finally {
+        rmSync(draft, { force: true });
+      }
+    }),
+  );
+  return script;
+}
+
+/** `require`, with a cache of compiled code for the bundles beside this one. Node 20 has none of its own. */
+export function load(name: string): object {
+  if (!name.startsWith('./')) return require(name);
+  let exports = loaded.get(name);
+  if (!exports) {
+    const module = { exports: {} };
+    compile(join(import.meta.dirname, name)).runInThisContext()(module, module.exports, load, import.meta.dirname);
+    exports = module.exports;
+    loaded.set(name, exports);
+  }
+  return exports;
+}
