@@ -15,7 +15,7 @@ export function cpuMs(pid) {
 export async function fillSession(w, items) {
   w.model.keepRequests = false;
   w.write('filler', 'text');
-  const session = await w.session();
+  const session = await w.session({ maxSteps: items });
   const step = (n) => ({
     text: `Step **${n}** reads \`filler\`.`,
     ...together(...Array.from({ length: 49 }, (_, i) => read('filler', { limit: n + i + 1 }))),

@@ -23,7 +23,8 @@ function attach(w, id) {
 export async function ui() {
   const w = await World.create();
   try {
-    const [empty, large] = [await w.session(), await fillSession(w, 10_000)];
+    const [empty, large] = [await w.session(), await fillSession(w, 50_000)];
+    await w.tether('daemon', 'stop');
     const paints = [[], []];
     for (let round = 0; round < 9; round++) {
       for (const [index, { id }] of [empty, large].entries()) {
@@ -41,7 +42,7 @@ export async function ui() {
     const child = attach(w, empty.id);
     await child.prints('─');
     const paragraph = 'Some **words** with `code` in them, and 中文 too. '.repeat(6);
-    const turn = empty.turn({
+    const turn = (await w.attach(empty.id)).turn({
       text: `${paragraph}\n\n\`\`\`js\n${'const a = b(1); // c\n'.repeat(10)}\`\`\`\n\n`.repeat(40),
       wordMs: 2,
     });
@@ -62,7 +63,7 @@ export async function ui() {
     await child.quit();
     return {
       'first paint, empty session, ms': median(paints[0]),
-      'first paint, 10,000 items, ms': median(paints[1]),
+      [`first paint, 50,000 items in ${large.view.seq} events, ms`]: median(paints[1]),
       'key echo while text streams, median, ms': median(echoes),
       'the same, p99, ms': percentile(echoes, 0.99),
       'CPU in 5 idle seconds, ms': idle,
