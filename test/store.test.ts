@@ -1,5 +1,5 @@
 import { spawn } from 'node:child_process';
-import { copyFileSync, existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { bash, edit, read, write } from './support/scripted-model.ts';
@@ -50,18 +50,6 @@ test('a database from a newer version is refused untouched', async () => {
   const before = readFileSync(path);
   expect(await w.tether('ps')).toMatchObject({ code: 1, stderr: expect.stringContaining('newer Tether') });
   expect(readFileSync(path).equals(before)).toBe(true);
-});
-
-test('a stored database of format 1 opens whole, and its session goes on with the same bytes', async () => {
-  const w = await world();
-  const fixture = (name) => join(import.meta.dirname, 'fixtures/format-1', name);
-  mkdirSync(w.places.stateDir, { recursive: true });
-  copyFileSync(fixture('log.db'), join(w.places.stateDir, 'log.db'));
-  const exported = (await w.tether('export', '--json')).stdout.trim().split('\n').map(JSON.parse);
-  expect(exported).toMatchObject(readFileSync(fixture('export.jsonl'), 'utf8').trim().split('\n').map(JSON.parse));
-  await w.tether('rpc', 'session/configure', JSON.stringify({ sessionId: exported[0].sessionId, cwd: w.workspace }));
-  expect((await w.tether('run', '--continue', 'And now?')).stdout).toBe('done\n');
-  expectGrowing([{ prompt: readFileSync(fixture('last-prompt.txt'), 'utf8') }, w.model.last]);
 });
 
 test('on a full disk the turn stops before its next effect, and resumes whole once there is room', async (context) => {

@@ -1,0 +1,90 @@
+// Work that leaves every type of event, and checkpoints, in a store.
+import assert from 'node:assert/strict';
+import { Event } from '../../packages/daemon/src/session/events.ts';
+import { bash, call, edit, read, write } from '../support/scripted-model.ts';
+
+const refusal = (status, message) => ({ status, body: { error: { message } } });
+
+async function allowing(session, work) {
+  const stop = session.client.on('session/event', ({ items = [] }) => {
+    for (const { id: approvalId, kind, status } of items)
+      if (kind === 'approval' && status === 'pending')
+        void session.call('session/approve', { approvalId, decision: 'allow', remember: 'session' });
+  });
+  await work().finally(stop);
+}
+
+export async function fillStore(w) {
+  w.configure({ agents: { forward_approvals: true }, planner_model: 'deepseek-planner', misspelt: true });
+  const before = { 'a.txt': 'one\n', 'gone.txt': '删除\n' };
+  for (const [name, text] of Object.entries(before)) w.write(name, text);
+
+  const damaged = await w.session();
+  await damaged.turn('Kept.');
+  await damaged.turn('Lost.');
+  await w.crash();
+  w.database((db) =>
+    db
+      .prepare("UPDATE events SET data = '{' WHERE seq = ?")
+      .run(damaged.events.findLast(({ type }) => type === 'input/queued').seq),
+  );
+  await (await w.attach(damaged.id)).turn('Repaired.');
+
+  const edits = await w.session({ autoApprove: 'none' });
+  await edits.call('session/dequeue', await edits.call('session/inject', { text: 'Never mind.' }));
+  await allowing(edits, async () => {
+    await edits.turn(
+      refusal(500, 'Try again.'),
+      { reasoning: 'First a list.', ...call('todo_write', { todos: [{ content: 'Edit', status: 'in_progress' }] }) },
+      read('a.txt'),
+      edit('a.txt', 'one', 'two'),
+      bash('rm gone.txt; echo made > made.txt'),
+      bash('echo served', { run_in_background: true }),
+      call('job_output', { job_id: 'job-1', wait: true }),
+      refusal(402, 'No balance.'),
+    );
+    await edits.resume();
+    await edits.turn(write('regret.txt', 'x'));
+  });
+  await edits.call('checkpoint/rewind', { turn: 2 });
+  await edits.slash('/title Edits');
+  await (await w.attach((await edits.call('session/fork')).sessionId)).turn('Forked.');
+
+  const long = await w.session();
+  for (let n = 0; n < 4; n++) await long.turn(Array.from({ length: 2000 }, (_, i) => `w${n}${i}`).join(' '));
+  await long.turn(refusal(400, "This model's maximum context length is 20000 tokens."), async () => {
+    await long.slash('/compact');
+    return call('create_goal', { objective: 'Finish.', max_goal_rounds: 1 });
+  });
+  await long.wait();
+
+  const parent = await w.session({ autoApprove: 'none' });
+  const scripts = [
+    [call('subagent', { name: 'helper', prompt: 'Child task.' }), call('wait_agent')],
+    [bash('touch /dev/null')],
+  ];
+  w.model.otherwise = ({ messages }) =>
+    scripts[Number(messages.some(({ content }) => content === 'Child task.'))].shift() ?? 'done';
+  await allowing(parent, async () => {
+    await parent.turn();
+    await parent.wait();
+    await parent.slash('/plan Think about it.');
+    await parent.wait();
+  });
+
+  const sessions = {};
+  for (const { sessionId, relation } of await w.json('ps')) {
+    const session = await w.attach(sessionId);
+    if (relation !== 'child') {
+      await session.slash('/plan off');
+      await session.turn();
+    }
+    const { items, state } = await session.call('session/snapshot');
+    sessions[sessionId] = { items, state, prompt: relation === 'child' ? undefined : w.model.last.prompt };
+  }
+  await w.tether('daemon', 'stop');
+  const used = w.database((db) => db.exec('VACUUM').prepare('SELECT DISTINCT type FROM events').pluck().all());
+  assert.deepEqual(used.sort(), Event.options.map(({ shape }) => shape.type.value).sort());
+  const after = Object.fromEntries(['a.txt', 'made.txt'].map((name) => [name, w.read(name)]));
+  return { root: w.dir, sessions, rewind: { sessionId: edits.id, before, after } };
+}
