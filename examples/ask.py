@@ -36,4 +36,7 @@ request("initialize", protocolVersion=1, clientInfo={"name": "ask.py"})
 session = request("session/create")
 request("session/subscribe", **session, afterSeq=0)
 accepted = request("session/prompt", **session, text=sys.argv[1])
-print(request("session/wait", **session, **accepted)["text"])
+end = request("session/wait", **session, **accepted)
+if end["outcome"] != "completed":
+    sys.exit(end.get("reason", end["outcome"]))
+print(end["text"])

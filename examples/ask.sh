@@ -5,4 +5,4 @@ set -eu
 
 session=$(tether rpc session/create)
 tether rpc session/prompt "$(printf %s "$session" | jq --arg text "$1" '. + {$text}')" >/dev/null
-tether rpc session/wait "$session" | jq -r .text
+tether rpc session/wait "$session" | jq -r 'if .outcome == "completed" then .text else error(.reason // .outcome) end'

@@ -14,6 +14,7 @@ for await (const { items = [], state } of client.events(sessionId)) {
   if (state?.outcome) break;
 }
 
-const { text } = await client.request('session/wait', { sessionId, inputId });
-console.log(text);
+const { outcome, text, reason } = await client.request('session/wait', { sessionId, inputId });
 client.close();
+if (outcome !== 'completed') throw new Error(reason ?? outcome);
+console.log(text);

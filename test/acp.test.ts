@@ -1,10 +1,11 @@
+import { spawnSync } from 'node:child_process';
 import { once } from 'node:events';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { AcpEditor } from './support/acp.ts';
 import { bash, call, edit, read } from './support/scripted-model.ts';
 import { world } from './support/testing.ts';
-import { ROOT } from './support/world.ts';
+import { eventually, ROOT } from './support/world.ts';
 
 const ASKING = { permissions: { auto_approve: 'none' }, sandbox: { mode: 'off' } };
 const PIXEL = 'iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==';
@@ -119,7 +120,7 @@ test("images, resources and the editor's MCP servers reach the model, and a fail
     name: 'odd',
     command: process.execPath,
     args: [join(ROOT, 'test/support/odd-server.mjs')],
-    env: [{ name: 'FROM', value: 'editor' }],
+    env: [{ name: 'FROM', value: 'edi${tor}' }],
   };
   const { w, editor, session } = await opened({ env: { TETHER_MODEL: 'deepseek-flash' } }, { mcpServers: [server] });
   await editor.call('set_config_option', { configId: 'autoApprove', value: 'all' });
@@ -131,7 +132,7 @@ test("images, resources and the editor's MCP servers reach the model, and a fail
   );
   for (const part of ['See /x/a b.txt', 'unsaved words', `base64,${PIXEL}`])
     expect(w.model.last.prompt).toContain(part);
-  expect(JSON.parse(w.model.last.results[0]).FROM).toBe('editor');
+  expect(JSON.parse(w.model.last.results[0]).FROM).toBe('edi${tor}');
 
   const other = await AcpEditor.start(w);
   await expect(other.open('load', { sessionId: 'none' })).rejects.toMatchObject({ code: -32002 });
@@ -140,4 +141,28 @@ test("images, resources and the editor's MCP servers reach the model, and a fail
   await expect(other.prompt('More.')).rejects.toThrow('No balance');
   expect(other.calls).toEqual([]);
   await editor.until(() => editor.text('user_message_chunk') === 'More.');
+});
+
+test("the daemon is no child of the bridge, and a thread outlives the daemon's stop", async () => {
+  const { w, editor } = await opened();
+  await eventually(() => spawnSync('pgrep', ['-P', String(editor.child.pid)]).status === 1);
+  await w.tether('daemon', 'stop');
+  expect([await editor.prompt('Go.'), editor.text()]).toEqual(['end_turn', 'done']);
+});
+
+test('a dismissed approval ends the turn and is raised again, and a cancel ends a !command', async () => {
+  const { w, editor } = await opened();
+  w.model.play(bash('touch a'));
+  const first = editor.prompt('Go.');
+  (await editor.permission()).choose(undefined);
+  expect(await first).toBe('end_turn');
+  const second = editor.prompt('Well?');
+  (await editor.permission()).choose('allow');
+  expect([await second, w.has('a')]).toEqual(['end_turn', true]);
+
+  const gate = w.gate();
+  const command = editor.prompt(`!${gate.shell}`);
+  await gate.reached();
+  await editor.agent.notify('session/cancel', { sessionId: editor.sessionId });
+  expect([await command, (await w.json('jobs'))[0].status]).toEqual(['cancelled', 'killed']);
 });

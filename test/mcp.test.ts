@@ -1,8 +1,9 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
+import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { call } from './support/scripted-model.ts';
+import { call, read } from './support/scripted-model.ts';
 import { expectGrowing, world } from './support/testing.ts';
 import { eventually, KEY, ROOT } from './support/world.ts';
 
@@ -152,3 +153,36 @@ test.each(['mcpServers', 'servers'])(
     expect(notices(session)).toContain('the server broken is left out');
   },
 );
+
+test('servers with like names stay apart, a number is sent exactly or not at all, and only credentials are withheld', async () => {
+  const env = { GIT_AUTHOR_NAME: 'The Whole Team' };
+  const mcp = { db__prod: { ...ODD, args: [...ODD.args, '${DB_TOKEN}'], env }, db: { ...ODD, read_only: ['*'] } };
+  const w = await ready(
+    await world({
+      config: { mcp },
+      env: { DB_TOKEN: 'tok-0123456789abcdef' },
+      files: { f: 'The Whole Team tok-0123456789abcdef' },
+    }),
+  );
+  const session = await w.session({ autoApprove: 'sandboxed' });
+  session.denyEverything();
+  await session.turn(
+    () => call(offered(w).find(({ name }) => /prod.*pid/.test(name)).name),
+    call('mcp__db__pid', '{"id":1234567890123456789}'),
+    read('f'),
+  );
+  expect(w.model.last.results).toEqual([
+    expect.stringContaining('denied'),
+    expect.stringContaining('too large'),
+    '1\tThe Whole Team [key withheld]',
+  ]);
+});
+
+test('an HTTP server that refuses says why', async () => {
+  const w = await world();
+  const server = createServer((_, response) => response.writeHead(401).end('expired'));
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  w.closers.push(() => server.close().closeAllConnections());
+  w.configure({ mcp: { web: { url: `http://127.0.0.1:${server.address().port}/` } } });
+  expect(await (await (await ready(w)).session()).slash('/mcp')).toMatch(/failed.*401.*expired/);
+});

@@ -3,7 +3,7 @@ import { expect, test } from 'vitest';
 import { Nvim } from './support/nvim.ts';
 import { bash, call, edit, read, together, write } from './support/scripted-model.ts';
 import { nvimWorld } from './support/testing.ts';
-import { ROOT } from './support/world.ts';
+import { eventually, ROOT } from './support/world.ts';
 
 async function editing(context, files) {
   const w = await nvimWorld(context, { files });
@@ -40,7 +40,7 @@ test.for([
 
   // Once saved, the edits are rewound like any, and the user's text stays.
   await nvim.keys('<C-r><C-r>:w<CR>');
-  await session.call('checkpoint/rewind', { turn: 1, code: true });
+  await eventually(async () => (await session.call('checkpoint/rewind', { turn: 1, code: true })).files.length > 0);
   await nvim.until('TEXT(0) == ...', 'one\n你好 👩‍💻 x\ntwo\n😀 still typing');
 });
 
@@ -108,4 +108,18 @@ test('an edit that breaks a type gets the error from the language server', async
   expect(unopened).toMatch(/reports:\nb\.ts:1:14 error: Type 'null'/);
   expect(listed).toMatch(/^a\.ts:1:14 .*\na\.ts:2:14 .*$/);
   await nvim.quit();
+});
+
+test('unsaved text counts in a file that is not UTF-8, and a rewind leaves it alone', async (context) => {
+  const w = await nvimWorld(context, { files: { 'a.txt': Buffer.from('caf\xe9\none\n', 'latin1') } });
+  const nvim = await Nvim.start(w, 'a.txt');
+  await nvim.lua('require("tether").connect() return true');
+  await nvim.keys('Gomine<Esc>');
+  await nvim.synced();
+  await w.results(read('a.txt'), edit('a.txt', 'one', 'two'));
+  expect([await nvim.lua('TEXT(0)'), w.read('a.txt', 'latin1')]).toEqual(['café\ntwo\nmine', 'café\none\n']);
+  expect(await w.tether('rewind', '--turn', '1', '--yes')).toMatchObject({
+    code: 3,
+    stdout: expect.stringContaining('unsaved text'),
+  });
 });

@@ -3,6 +3,7 @@ import { fillSession } from './bench/measure.ts';
 import { Nvim } from './support/nvim.ts';
 import { bash, call, edit, read, together, write } from './support/scripted-model.ts';
 import { FREE, held, nvimWorld } from './support/testing.ts';
+import { eventually } from './support/world.ts';
 
 const TABS = '#vim.api.nvim_list_tabpages()';
 const PLACE = '{ vim.api.nvim_get_current_win(), vim.fn.line("."), vim.wo.diff, vim.fn.mode() }';
@@ -189,4 +190,49 @@ test('it pages history in, follows only from the bottom, shows jobs, and reconne
   await nvim.until('TEXT(0):find("^serving")');
   await nvim.command('help tether-review');
   expect(await nvim.lua('vim.fn.expand("%:p")')).toBe(`${(await w.tether('nvim-path')).stdout.trim()}/doc/tether.txt`);
+});
+
+test('typing goes on undisturbed while results fold, and a draft outlasts Neovim', async (context) => {
+  const w = await nvimWorld(context);
+  const nvim = await Nvim.start(w);
+  const reply = held(bash('seq 5'));
+  const turn = (await w.session()).turn(reply, 'src\n│   └── shown.js');
+  await nvim.command('Tether');
+  await nvim.until('vim.fn.mode() == "i"');
+  await nvim.keys('half ');
+  reply.release();
+  await turn;
+  await nvim.shows('turn 1 completed');
+  await nvim.keys('typed');
+  const closed = `vim.api.nvim_win_call(select(2, SHOWN('tether')), function() return vim.fn.foldclosed(vim.fn.search(WORD, 'nw')) > 0 end)`;
+  expect([await nvim.lua(closed.replace('WORD', "'^│ 3'")), await nvim.lua(closed.replace('WORD', "'shown'"))]).toEqual(
+    [true, false],
+  );
+  await nvim.quit();
+  const next = await Nvim.start(w);
+  await next.command('Tether');
+  await next.until('SHOWN("tether-prompt") and TEXT((SHOWN("tether-prompt"))) == "half typed"');
+});
+
+test('review leaves what the user types during it, and a long command is read before it is accepted', async (context) => {
+  const w = await nvimWorld(context, { files: { f: `one\n${'same\n'.repeat(9)}` } });
+  const session = await w.session();
+  await session.turn(read('f'), edit('f', 'one', 'two'));
+  const nvim = await Nvim.start(w);
+  await nvim.command('Tether review');
+  await nvim.until(`${TABS} == 2`);
+  await nvim.keys('<C-w>lGomine<Esc>:w<CR><C-w>hGrggr');
+  await eventually(() => w.read('f').startsWith('one'));
+  expect(w.read('f')).toMatch(/mine\n$/);
+  await nvim.keys('q');
+
+  await session.call('session/configure', { autoApprove: 'none' });
+  const turn = session.turn(bash(`echo${'\n'.repeat(60)}touch hidden`));
+  await nvim.until(`${TABS} == 2`);
+  await nvim.keys('gta');
+  await nvim.synced();
+  expect(session.items('approval')[0].status).toBe('pending');
+  await nvim.keys('a');
+  await turn;
+  expect(w.has('hidden')).toBe(true);
 });

@@ -113,3 +113,11 @@ test('a silent truncation by Ollama is noticed', async () => {
       .join(),
   ).toContain('OLLAMA_CONTEXT_LENGTH');
 });
+
+test("a gateway with a key of its own is not sent the service's usual one, and no redirect is followed", async () => {
+  const w = await world({ env: { ...UNSET, GEMINI_API_KEY: 'personal-0123456789' } });
+  w.configure({ providers: { gemini: { base_url: w.model.url, api_key_command: 'echo gateway' } } });
+  w.model.otherwise = { status: 307, headers: { location: `${w.model.url}/elsewhere` } };
+  expect((await w.tether('run', 'Go.')).stderr).toContain('That is a redirect');
+  expect(w.model.last).toMatchObject({ url: '/v1/chat/completions', headers: { authorization: 'Bearer gateway' } });
+});

@@ -54,7 +54,7 @@ export class AcpEditor extends EventEmitter {
             editor.asked.push({
               ...params,
               signal,
-              choose: (optionId) => resolve({ outcome: { outcome: 'selected', optionId } }),
+              choose: (optionId) => resolve({ outcome: { outcome: optionId ? 'selected' : 'cancelled', optionId } }),
             });
             editor.emit('change');
           }),

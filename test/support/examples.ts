@@ -35,5 +35,7 @@ export async function runExamples(w) {
     assert.equal(stdout, '读了.\n');
     assert.match(stderr, program === 'sh' ? /^$/ : /^Read /);
     assert.ok(w.model.last.messages.some(({ content }) => content === task));
+    w.model.play({ status: 402, body: { error: { message: 'No balance' } } });
+    await assert.rejects(run(program, script, task), /No balance/);
   }
 }

@@ -13,6 +13,10 @@ export type DaemonReport = { status: 'ready' | 'busy' } | { status: 'failed'; co
 const INHERITED =
   /^(PATH|HOME|USER|LOGNAME|LANG|LC_\w+|XDG_\w+|DBUS_SESSION_BUS_ADDRESS|LD_LIBRARY_PATH|SSL_CERT_\w+|NODE_OPTIONS|NODE_EXTRA_CA_CERTS)$/;
 
+/** Is ended once the daemon has reported, which leaves that no descendant of its client. Editors end those as they quit. */
+const GO_BETWEEN = ['/bin/sh', '-c', '"$@" & wait $!', 'tether'];
+const KILLED = 128 + 9;
+
 /** Connects to the workspace's daemon, if one listens. */
 export function openSocket(places: Places): Promise<Socket | undefined> {
   ensureSocketDir(places);
@@ -39,7 +43,7 @@ export async function launchDaemon(
   const scoped = !successor && env.XDG_RUNTIME_DIR && existsSync(`${env.XDG_RUNTIME_DIR}/systemd/private`);
   const prefixes = scoped ? [['systemd-run', '--user', '--scope', '--quiet', '--collect', '--'], []] : [[]];
   for (const prefix of prefixes) {
-    const [program, ...args] = [...prefix, ...command] as [string, ...string[]];
+    const [program, ...args] = [...(successor ? [] : GO_BETWEEN), ...prefix, ...command] as [string, ...string[]];
     mkdirSync(places.stateDir, { recursive: true, mode: 0o700 });
     const log = openSync(places.daemonLog, 'a', 0o600);
     const stdin = successor ? 'pipe' : 'ignore';
@@ -47,10 +51,11 @@ export async function launchDaemon(
     closeSync(log);
     child.unref();
     const report = await readReport(child);
+    if (!successor) child.kill('SIGKILL');
     if (report?.status === 'failed') throw new TetherError(report.code, report.message);
     if (report) return report.status === 'ready' ? child : undefined;
     // Killed from outside while it started: the caller tries again.
-    if (child.signalCode === 'SIGKILL') return undefined;
+    if (child.signalCode === 'SIGKILL' || child.exitCode === KILLED) return undefined;
   }
   throw new TetherError('DAEMON_UNAVAILABLE', `The daemon exited as it started. ${places.daemonLog} says why.`);
 }

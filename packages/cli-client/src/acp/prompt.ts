@@ -2,10 +2,15 @@ import { fileURLToPath } from 'node:url';
 import { type ContentBlock, RequestError } from '@agentclientprotocol/sdk';
 import type { Attachment } from '@tether/protocol';
 
+export type Input = { text: string; attachments: Attachment[] };
+
+/** The text of an input that is only its attachments. */
+export const ATTACHED = 'See the attachment.';
+
 const nameOf = (uri: string): string => (uri.startsWith('file:///') ? fileURLToPath(uri) + new URL(uri).hash : uri);
 
 /** An editor's prompt as an input. Links and resources are named in the text, where the user put them. */
-export function inputOf(blocks: ContentBlock[]): { text: string; attachments: Attachment[] } {
+export function inputOf(blocks: ContentBlock[]): Input {
   const attachments: Attachment[] = [];
   const words = blocks.map((block) => {
     switch (block.type) {
@@ -21,6 +26,8 @@ export function inputOf(blocks: ContentBlock[]): { text: string; attachments: At
         const name = nameOf(resource.uri);
         if ('text' in resource) attachments.push({ type: 'text', name: name.slice(-500), text: resource.text });
         else if (resource.mimeType?.startsWith('image/')) attachments.push({ type: 'image', data: resource.blob });
+        else
+          throw RequestError.invalidParams(undefined, `${name} is neither text nor an image. Name its path instead.`);
         return name;
       }
       default:
@@ -31,5 +38,5 @@ export function inputOf(blocks: ContentBlock[]): { text: string; attachments: At
     (all, next) => (/\S$/.test(all) && /^[^\s.,:;?!)]/.test(next) ? `${all} ${next}` : all + next),
     '',
   );
-  return { text: text.trim() || attachments.length === 0 ? text : 'See the attachment.', attachments };
+  return { text: text.trim() || attachments.length === 0 ? text : ATTACHED, attachments };
 }

@@ -21,6 +21,12 @@ export class Relay {
   view = new View();
   /** Inputs that the editor sent, and so shows already. */
   readonly typed = new Set<string>();
+  /** While a slash command of the editor's runs, the inputs that appear are taken for its own. */
+  commanding = false;
+  /** Approvals that the editor closed without a choice. */
+  readonly dropped = new Set<string>();
+  /** Aborted when the editor cancels the prompt that is under way. */
+  prompting = new AbortController();
   private readonly updates = new Updates();
   private readonly asking = new Map<string, AbortController>();
   private readonly waiters = new Set<() => void>();
@@ -118,6 +124,8 @@ export class Relay {
     if (!this.opened || type === 'question' || this.asking.has(approvalId)) return;
     const asking = new AbortController();
     this.asking.set(approvalId, asking);
+    this.dropped.delete(approvalId);
+    let answered = false;
     const call = this.view.items.get(callId);
     const request = permissionRequest(approval, call?.kind === 'tool' ? call.locations?.[0]?.path : undefined);
     editor
@@ -129,13 +137,18 @@ export class Relay {
       .then(async ({ outcome }) => {
         // With no choice made, the approval waits for another client or another time.
         const answer = outcome.outcome === 'selected' && ANSWERS[outcome.optionId];
+        answered = Boolean(answer);
         if (answer) await client.request('session/approve', { sessionId, approvalId, ...answer });
       })
       .catch((error) => {
         if (!asking.signal.aborted && TetherError.codeOf(error) !== 'APPROVAL_ALREADY_ANSWERED')
           stderr.line(messageOf(error));
       })
-      .finally(() => this.asking.delete(approvalId));
+      .finally(() => {
+        this.asking.delete(approvalId);
+        if (!answered && !asking.signal.aborted) this.dropped.add(approvalId);
+        for (const check of this.waiters) check();
+      });
   }
 
   private async see(event: SessionEvent): Promise<void> {
@@ -143,6 +156,7 @@ export class Relay {
     this.view.apply(event);
     for (const id of removed) this.updates.forget(id);
     for (const item of items) {
+      if (item.kind === 'user' && this.commanding) this.typed.add(item.id);
       if (!isOpen(item)) this.view.items.delete(item.id);
       if (isOpen(item) || !this.typed.delete(item.id)) await this.show(item);
     }
@@ -154,9 +168,8 @@ export class Relay {
 
   private async show(preview: Item): Promise<void> {
     const { client, sessionId } = this;
-    const wanted = preview.truncated && (preview.kind !== 'tool' || preview.diff);
     const whole =
-      wanted && (await client.request('item/get', { sessionId, itemId: preview.id }).catch(() => undefined));
+      preview.truncated && (await client.request('item/get', { sessionId, itemId: preview.id }).catch(() => undefined));
     const item = { ...preview, ...whole };
     await this.send(this.updates.item(item));
     if (item.kind !== 'approval') return;

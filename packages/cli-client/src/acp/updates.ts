@@ -39,7 +39,15 @@ export class Updates {
     };
     switch (item.kind) {
       case 'user':
-        return isOpen(item) || item.source !== 'human' ? [] : [chunk('user_message_chunk', id, text)];
+        return isOpen(item) || item.source !== 'human'
+          ? []
+          : [
+              chunk(
+                'user_message_chunk',
+                id,
+                [text, ...(item.attachments ?? []).map((name) => `[with ${name}]`)].join('\n'),
+              ),
+            ];
       case 'assistant':
         return [...more('agent_thought_chunk', item.reasoning), ...more('agent_message_chunk', text)];
       case 'tool':

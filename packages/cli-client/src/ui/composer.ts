@@ -27,7 +27,7 @@ export class Composer {
   }
 
   replace(from: number, to: number, text: string): void {
-    if (from !== to || text.length > 1 || text === ' ') this.undone.push([this.text, this.cursor]);
+    if (from !== to || text.length > 1 || /[^!-~]/.test(text)) this.undone.push([this.text, this.cursor]);
     if (this.undone.length > 100) this.undone.shift();
     this.text = this.text.slice(0, from) + text + this.text.slice(to);
     this.cursor = from + text.length;
@@ -84,8 +84,10 @@ export class Composer {
       if (key in kills) this.killed = text.slice(from, to);
       this.replace(from, to, '');
     } else if (key === 'ctrl+y') this.insert(this.killed);
-    else if (key === 'ctrl+_') [this.text, this.cursor] = this.undone.pop() ?? ['', 0];
-    else if (key === 'ctrl+j' || key === 'alt+enter' || key === 'shift+enter') this.insert('\n');
+    else if (key === 'ctrl+_') {
+      if (this.undone.length === 0) this.killed = text || this.killed;
+      [this.text, this.cursor] = this.undone.pop() ?? ['', 0];
+    } else if (key === 'ctrl+j' || key === 'alt+enter' || key === 'shift+enter') this.insert('\n');
     else if (moves[key] !== undefined) this.cursor = moves[key];
     else return false;
     return true;

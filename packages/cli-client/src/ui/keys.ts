@@ -35,7 +35,7 @@ function resolve(outcome: Outcome | undefined, form: Form, { asked }: UiState): 
   form.answers.push(outcome.answer);
   form.ticked.clear();
   form.input.set('');
-  [form.selected, form.scroll] = [0, 0];
+  [form.selected, form.arrowed, form.scroll] = [0, 0, 0];
   return undefined;
 }
 
@@ -46,23 +46,23 @@ function inDialog(key: Key, dialog: Dialog, form: Form, page: number): Outcome |
   const step = STEPS[key.name];
   const scroll = scrollOf(key, page) ?? (choices.length === 0 ? step : undefined);
   const typed = form.input.text.trim();
+  const numbered = (): number => choices.findIndex((_, index) => String(index + 1) === form.input.text.trim());
   if (scroll) form.scroll = Math.max(0, form.scroll + (dialog.fromEnd ? -scroll : scroll));
   else if (step) {
     form.selected = (form.selected + step + choices.length) % choices.length;
-    if (input?.submit && choices[Number(typed) - 1]) form.input.set('');
+    form.arrowed = form.selected;
+    if (input?.submit && numbered() >= 0) form.input.set('');
   } else if (key.name === 'enter') {
-    if (typed && input?.submit && !choices[Number(typed) - 1]) return input.submit(typed);
+    if (typed && input?.submit && numbered() < 0) return input.submit(typed);
     if (!dialog.mustRead || form.read >= body.length || chosen === choices.at(-1)) return chosen?.outcome;
     form.scroll = form.read;
-  } else if (key.text === ' ' && chosen?.tick !== undefined && (!typed || choices[Number(typed) - 1])) {
+  } else if (key.text === ' ' && chosen?.tick !== undefined && (!typed || numbered() >= 0)) {
     if (!form.ticked.delete(chosen.tick)) form.ticked.add(chosen.tick);
     form.input.set('');
   } else if (input) {
     if (key.text) form.input.insert(key.text);
     else form.input.press(key.name);
-    const number = Number(form.input.text);
-    if (!input.submit) form.selected = 0;
-    else if (choices[number - 1]) form.selected = number - 1;
+    form.selected = !input.submit ? 0 : numbered() >= 0 ? numbered() : form.arrowed;
   }
   return undefined;
 }
@@ -107,7 +107,8 @@ function suggest({ name }: Key, state: UiState): boolean {
   const [all, word = ''] = [suggestionsFor(state), wordAtCursor(state)];
   const chosen = all[Math.min(state.suggested, all.length - 1)];
   const step = STEPS[name];
-  if (!chosen) return false;
+  // Tab on a word with no match yet is still a wish to complete it.
+  if (!chosen) return name === 'tab' && word !== '';
   if (step) state.suggested = (state.suggested + step + all.length) % all.length;
   else if (name === 'escape') state.dismissed = draft.text;
   else if (name !== 'tab' && name !== 'enter') return false;
@@ -162,7 +163,7 @@ function compose(key: Key, state: UiState, now: number): Action | undefined {
   else if (key.text) draft.insert(key.text);
   else if (transcript.anchor && (key.name === 'up' || key.name === 'down')) transcript.scroll(step ?? 0);
   else if (!draft.press(key.name) && step) recall(step, state);
-  if (!step) [state.recall, state.suggested] = [undefined, 0];
+  if (!step) state.suggested = 0;
   return undefined;
 }
 
@@ -187,7 +188,9 @@ export function press(key: Key, state: UiState, frame: Frame, now: number): Acti
     }
     if (leaves) return form.input.text ? void form.input.set('') : CANCEL;
     if (asked && !panel && name === 'tab') return void Object.assign(asked, { focused: false, deferred: true });
-    return resolve(inDialog(key, frame.dialog, form, frame.page), form, state);
+    const action = resolve(inDialog(key, frame.dialog, form, frame.page), form, state);
+    if (action && !panel) form.input.set('');
+    return action;
   }
   const scroll = scrollOf(key, frame.page);
   if (scroll) return void transcript.scroll(scroll);

@@ -156,3 +156,31 @@ test('readline keys work on whole characters and words, and history keeps the dr
   screen.key('down');
   expect(screen.ui.draft.text).toBe('two one ');
 });
+
+test('neither an outside editor, a Tab that finds nothing, nor feedback that looks like a number says yes', () => {
+  const screen = screenOf([approval('x')]);
+  screen.ui.away = true;
+  screen.pause(10 * QUIET_MS);
+  screen.rows();
+  screen.ui.away = false;
+  screen.key('text', 'no, see @car');
+  expect([screen.key('tab'), screen.key('enter')]).toMatchObject([undefined, { type: 'send' }]);
+  screen.key('tab');
+  screen.key('text', '1.');
+  expect(screen.key('enter').params).toMatchObject({ decision: 'deny', feedback: '1.' });
+  screen.key('text', '3');
+  screen.key('ctrl+u');
+  expect(screen.ui.asked.form.selected).toBe(0);
+
+  screen.key('text', 'cut short');
+  screen.ui.transcript.apply({ seq: 1, items: [{ ...screen.ui.asked.item, status: 'allowed' }] });
+  screen.rows();
+  expect(screen.ui.draft.text).toBe('cut short');
+});
+
+test.each(['pkg/__init__.py', 'a*b*c', '| x |\n|-|\n| `a || b` | last |', `${'>'.repeat(6000)} x`])(
+  'Markdown loses no text (%#)',
+  (text) => {
+    expect(new Markdown(8000).rows(text).map(plain).join('\n')).toBe(text);
+  },
+);

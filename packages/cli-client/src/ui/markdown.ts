@@ -6,13 +6,23 @@ import { indent, type Row, type Span, type Style, widthOf, wrap } from './text.t
 const MAX_BLOCK = 16_384;
 const MAX_HIGHLIGHTED = { whole: 16_384, streaming: 1500 };
 
+/** A few thousand nested quotes or lists overflow the stack. */
+function unlessTooDeep<T>(work: () => T): T | undefined {
+  try {
+    return work();
+  } catch {
+    return undefined;
+  }
+}
+
 function inline(tokens: Token[], style?: Style): Span[] {
-  return (tokens as MarkedToken[]).flatMap((token): Span[] => {
+  return (tokens as MarkedToken[]).flatMap((token, index): Span[] => {
     switch (token.type) {
       case 'strong':
-        return inline(token.tokens, 'bold');
       case 'em':
-        return inline(token.tokens, 'underline');
+        // As in a*b*c or __init__.py, where the marks are part of the text.
+        if (/[\w/]$/.test(tokens[index - 1]?.raw ?? '') || /^__\w+__$/.test(token.raw)) return [[token.raw, style]];
+        return inline(token.tokens, token.type === 'em' ? 'underline' : 'bold');
       case 'codespan':
         return [[token.text, 'accent']];
       case 'link':
@@ -83,7 +93,16 @@ function block(token: MarkedToken, width: number, streaming: boolean): Row[] {
     case 'checkbox':
       return [];
     case 'table':
-      return table(token, width);
+      // The lexer drops the cells of a row that has more than the header.
+      return token.raw.split('\n').some(
+        (row) =>
+          row
+            .trim()
+            .replace(/^\||\|$|\\\|/g, '')
+            .split('|').length > token.header.length,
+      )
+        ? wrap([[token.raw.trimEnd()]], width)
+        : table(token, width);
     case 'hr':
       return [[['─'.repeat(Math.min(width, 40)), 'muted']]];
     default:
@@ -98,6 +117,10 @@ export class Markdown {
   constructor(private readonly width: number) {}
 
   rows(source: string, streaming = false): Row[] {
+    return unlessTooDeep(() => this.layOut(source, streaming)) ?? wrap([[source]], this.width);
+  }
+
+  private layOut(source: string, streaming: boolean): Row[] {
     const text = source.replace(/\r\n?/g, '\n').trim();
     if (!text.startsWith(this.settled.text)) this.settled = { text: '', rows: [] };
     for (;;) {
@@ -131,5 +154,5 @@ export function codeBlocks(text: string): string[] {
           ? within(token.items.flatMap((item) => item.tokens))
           : [],
     );
-  return within(Lexer.lex(text));
+  return unlessTooDeep(() => within(Lexer.lex(text))) ?? [];
 }

@@ -27,6 +27,8 @@ export type Panel =
 /** Where the user is in a panel or an approval. */
 export class Form {
   selected = 0;
+  /** What is selected while no number is typed. */
+  arrowed = 0;
   scroll = 0;
   /** How many rows of the body have been on screen. */
   read = 0;
@@ -60,6 +62,8 @@ export class UiState {
   /** The oldest pending approval. */
   asked?: { item: ItemOf<'approval'>; form: Form; focused: boolean; since: number; deferred?: boolean };
   lastKeyAt = 0;
+  /** Another program has the terminal. */
+  away = false;
   /** A message for the user, until the next key. */
   flash?: { text: string; bad?: boolean };
   /** How many code blocks have been copied in a row. */
@@ -89,9 +93,22 @@ export class UiState {
   /** Follows the view's approvals. Returns how long until one could take the keyboard, if it waits only for that. */
   attend(now: number): number | undefined {
     const item = this.transcript.all('approval').find(({ status }) => status === 'pending');
-    if (item?.id !== this.asked?.item.id) this.asked = item && { item, form: new Form(), focused: false, since: now };
+    if (item?.id !== this.asked?.item.id) {
+      // Feedback that someone else's answer cut short is still the user's text.
+      const unsent = this.asked?.form.input.text;
+      if (unsent) this.draft.set([this.draft.text, unsent].filter(Boolean).join('\n'));
+      this.asked = item && { item, form: new Form(), focused: false, since: now };
+    }
     const { asked } = this;
-    if (!asked || asked.focused || asked.deferred || this.draft.text || this.panel || this.transcript.chosen)
+    if (
+      !asked ||
+      this.away ||
+      asked.focused ||
+      asked.deferred ||
+      this.draft.text ||
+      this.panel ||
+      this.transcript.chosen
+    )
       return undefined;
     const wait = Math.max(asked.since, this.lastKeyAt) + QUIET_MS - now;
     asked.focused = wait <= 0;

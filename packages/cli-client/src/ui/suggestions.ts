@@ -19,8 +19,8 @@ export function ownCommand(text: string): Action | undefined {
 }
 
 /** The `/command` or `@file` that ends at the cursor. */
-export function wordAtCursor({ draft, dismissed, recall }: UiState): string | undefined {
-  if (dismissed === draft.text || recall) return undefined;
+export function wordAtCursor({ draft, dismissed, recall, history }: UiState): string | undefined {
+  if (dismissed === draft.text || (recall && history.at(-recall.back) === draft.text)) return undefined;
   return /^\/[^\s/]*$/.exec(draft.before)?.[0] ?? /(?<!\S)@[^\s"]*$/.exec(draft.before.slice(-300))?.[0];
 }
 

@@ -140,7 +140,11 @@ class Ui {
         if (action.text) terminal.painter.copy(action.text);
         return link.tell('', action.text ? `Copied ${action.what}.` : 'There is nothing to copy.');
       case 'edit':
-        return state.draft.set(await terminal.edit(state.draft.text));
+        state.away = true;
+        return terminal
+          .edit(state.draft.text)
+          .then((text) => state.draft.set(text))
+          .finally(() => Object.assign(state, { away: false, lastKeyAt: Date.now() }));
       case 'suspend':
         return terminal.suspend();
       case 'redraw':

@@ -40,7 +40,10 @@ async function apply(patch: Patch, scope: CallScope): Promise<ToolResult> {
       [{ base: load(home, before, path), target: load(home, after, path) }],
     ]),
   );
-  const stuck = [...conflicts, ...steps.filter(({ from }) => holdsKey(home, from?.bytes))];
+  const stuck = [
+    ...conflicts,
+    ...steps.filter(({ path, from }) => holdsKey(home, from?.bytes) || host.editors.isUnsaved(path)),
+  ];
   if (stuck.length > 0) return keep(patch, shown(stuck), scope);
 
   const changes = steps.map(({ path, from, to }) => ({ path, before: versionOf(from), after: versionOf(to) }));

@@ -1,9 +1,10 @@
+import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { KiB, messageOf } from '@tether/protocol';
 import { netChanges } from '../checkpoints/diff.ts';
 import { holdsKey, store, versionOf } from '../checkpoints/versions.ts';
 import { workIn } from '../checkpoints/worktree.ts';
-import { displayPath } from '../files/paths.ts';
+import { displayPath, isInside } from '../files/paths.ts';
 import { rootOf } from '../jobs/storage.ts';
 import { windowShare } from '../loop/call-scope.ts';
 import type { Member } from '../loop/interfaces.ts';
@@ -26,6 +27,7 @@ async function patchOf(
   parent: Member,
   name: string,
   turn: Turn,
+  written: string[],
 ): Promise<Pick<Input, 'call'> & { notes: string[] }> {
   const { home, id, state } = parent.session;
   const dir = rootOf(child);
@@ -37,7 +39,10 @@ async function patchOf(
   const left = [...skipped, ...keyed.map((each) => each.name)];
   if (left.length > 0)
     return { notes: listed(`Nothing was merged, and its work is in ${dir}. A patch cannot hold`, left) };
-  if (differences.length === 0) return { notes: ['[It changed no file.]'] };
+  const merged = new Set(differences.map((each) => join(dir, each.name)));
+  const unlisted = written.filter((path) => !merged.has(path) && isInside(path, dir) && existsSync(path));
+  const ignored = listed('Ignored by git and so not merged. Copy within a day what you need of', unlisted);
+  if (differences.length === 0) return { notes: [`[It left nothing to merge in ${dir}.]`, ...ignored] };
   store(
     home,
     id,
@@ -51,7 +56,10 @@ async function patchOf(
   }));
   const patch: Patch = { name, endSeq: turn.endSeq ?? 0, changes };
   return {
-    notes: [],
+    notes: [
+      `[Its changes wait in ${dir} until they are merged. If that is refused, send_message offers them again.]`,
+      ...ignored,
+    ],
     call: { name: 'merge', arguments: JSON.stringify(patch), title: `Merge the changes of ${name}` },
   };
 }
@@ -76,7 +84,7 @@ export async function reportOf(
             [...changed.keys()].map((path) => displayPath(path, parent.session.state.settings.cwd)),
           ),
         }
-      : await patchOf(child, parent, name, turn).catch((error) => ({
+      : await patchOf(child, parent, name, turn, [...changed.keys()]).catch((error) => ({
           notes: [`[Its changes are unmerged, in ${rootOf(child)}: ${messageOf(error)}]`],
         }));
   const answer = head(turn.text.trim(), Math.min(MAX_ANSWER_BYTES, windowShare(parent)));

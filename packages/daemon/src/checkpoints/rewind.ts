@@ -96,7 +96,18 @@ export function rewind(request: Request, scope: Scope): Outcome {
   const { session } = scope;
   const { home, state } = session;
   const { wanted, uncertain, gaps, ...intent } = request.undo ? intentToUndo(scope) : intentToRewind(request, scope);
-  const { steps, conflicts } = withoutKeys(planMoves(reversals(home, wanted)), home);
+  const unsaved = new Set(wanted.map(({ path }) => path).filter((path) => scope.host.editors.isUnsaved(path)));
+  const { steps, conflicts } = withoutKeys(
+    planMoves(
+      reversals(
+        home,
+        wanted.filter(({ path }) => !unsaved.has(path)),
+      ),
+    ),
+    home,
+  );
+  for (const path of unsaved)
+    conflicts.push({ path, reason: 'an editor has unsaved text for it; save that and rewind again' });
   const first = intent.conversation === undefined || request.undo ? undefined : state.turns[intent.conversation - 1];
   const outcome: Outcome = {
     turn: intent.turn,

@@ -29,8 +29,11 @@ export function setGoal(terms: Terms, { agent, say }: Pick<CommandScope, 'agent'
 }
 
 function termsIn(args: string): unknown {
-  const [objective, ...rest] = ` ${args}`.split(new RegExp(`\\s--(${Object.keys(FLAGS).join('|')})(?:=|\\s+|$)`));
-  const terms: Record<string, unknown> = { objective: objective?.trim() };
+  const [whole = '', , quoted] = /^(["'])(.*?)\1(?=\s+--|$)/s.exec(args) ?? [];
+  const [objective, ...rest] = ` ${args.slice(whole.length)}`.split(
+    new RegExp(`\\s--(${Object.keys(FLAGS).join('|')})(?:=|\\s+|$)`),
+  );
+  const terms: Record<string, unknown> = { objective: quoted ?? objective?.trim() };
   for (let at = 0; at < rest.length; at += 2) {
     const value = (rest[at + 1] ?? '').trim().replace(/^(["'])((?:(?!\1).)*)\1$/s, '$2');
     terms[FLAGS[rest[at] as keyof typeof FLAGS]] = rest[at] === 'verify' ? value : Number(value);
@@ -48,7 +51,8 @@ export const goal: SlashCommand = {
     if (args && !/^(pause|resume|clear)$/.test(args)) {
       const terms = GoalTerms.safeParse(termsIn(args)).data;
       if (!terms) throw misused(this);
-      return setGoal(terms, scope);
+      const text = terms.verify && `Goal: ${terms.objective}. Its check: ${terms.verify}`;
+      return { ...setGoal(terms, scope), text };
     }
     if (!now) return { text: 'There is no goal.' };
     if (args === 'clear') {

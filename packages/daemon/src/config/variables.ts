@@ -2,7 +2,7 @@ import type { Env } from '@tether/protocol';
 
 type Texts = Record<string, string>;
 
-const SECRET_NAME = /key|token|secret|auth|passw|cookie/i;
+const SECRET_NAME = /(key|token|secret|auth|authorization|passw(or)?d|cookie)s?$/i;
 const VARIABLE = /\$\{(?:env:)?([^}:]+(?::[^-}][^}]*)?)(?::-([^}]*))?\}/g;
 
 /** Fills in `${NAME}` and `${NAME:-fallback}`. It throws for a variable that is not set and has no fallback. */
@@ -16,6 +16,13 @@ export function expanded(text: string, env: Env): string {
 
 export function allExpanded(texts: Texts | undefined, env: Env): Texts {
   return Object.fromEntries(Object.entries(texts ?? {}).map(([name, text]) => [name, expanded(text, env)]));
+}
+
+/** The variables that these settings name, and that by their own names hold credentials. */
+export function secretVariablesIn(settings: unknown): string[] {
+  return [...JSON.stringify(settings).matchAll(VARIABLE)].flatMap(([, name = '']) =>
+    SECRET_NAME.test(name) ? name : [],
+  );
 }
 
 /** The credentials among headers or variables, going by their names. */

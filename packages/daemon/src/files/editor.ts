@@ -44,10 +44,11 @@ export class OpenDocument {
     readonly path: string,
     readonly text: TextDocument,
     readonly ask: Ask,
+    saidModified = false,
   ) {
     this.changed();
     // The text of a file in another encoding cannot be compared.
-    if (!this.disk.utf8) this.saved();
+    if (!this.disk.utf8 && !saidModified) this.saved();
   }
 
   /** As they would be saved. Editors hide a BOM. */
@@ -88,9 +89,10 @@ export class Editor {
 
   constructor(readonly ask: Ask) {}
 
-  open({ textDocument: { uri, version, text } }: EditorNotification<'textDocument/didOpen'>): void {
+  open({ textDocument: { uri, version, text }, modified }: EditorNotification<'textDocument/didOpen'>): void {
     const path = pathOfUri(uri);
-    if (path) this.documents.set(uri, new OpenDocument(path, TextDocument.create(uri, '', version, text), this.ask));
+    if (path)
+      this.documents.set(uri, new OpenDocument(path, TextDocument.create(uri, '', version, text), this.ask, modified));
     this.bound(uri);
   }
 

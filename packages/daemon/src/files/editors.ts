@@ -24,6 +24,10 @@ export class Editors {
     return first;
   }
 
+  isUnsaved(path: string): boolean {
+    return this.modified(path).length > 0;
+  }
+
   /** What a change to the file starts from. */
   load(path: string): Omit<FileChange, 'after'> {
     const unsaved = this.unsaved(path);

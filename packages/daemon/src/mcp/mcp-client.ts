@@ -1,7 +1,7 @@
 // Bundled on its own, so that only those who use MCP load its SDK.
 import { Client } from '@modelcontextprotocol/sdk/client/index.js';
 import { StdioClientTransport } from '@modelcontextprotocol/sdk/client/stdio.js';
-import { StreamableHTTPClientTransport } from '@modelcontextprotocol/sdk/client/streamableHttp.js';
+import { StreamableHTTPClientTransport, StreamableHTTPError } from '@modelcontextprotocol/sdk/client/streamableHttp.js';
 import { ErrorCode, McpError } from '@modelcontextprotocol/sdk/types.js';
 import { MiB, messageOf, VERSION } from '@tether/protocol';
 import * as z from 'zod';
@@ -44,7 +44,8 @@ export class Connection {
       this.transport.stderr?.on('data', (chunk) => {
         this.complaints = (this.complaints + chunk).slice(-2000);
       });
-    this.client.onclose = () => this.close('it exited');
+    // Over HTTP only the SDK itself closes, after a failure that says more.
+    if (!url) this.client.onclose = () => this.close('it exited');
     this.client.onerror = ({ message }) => {
       if (/exceeded maximum size/.test(message)) this.close('it sent over 10 MiB in one message');
       else if (++this.badMessages > MAX_BAD_MESSAGES) this.close('it keeps sending what is not MCP');
@@ -112,6 +113,7 @@ export class Connection {
       return await ask(request.signal);
     } catch (error) {
       if (this.failure) throw new Error(this.failure);
+      if (error instanceof StreamableHTTPError) throw new Error(`it answered ${error.code}: ${error.message}`);
       throw error instanceof Error && error.cause ? new Error(messageOf(error.cause)) : error;
     } finally {
       done.abort();

@@ -51,8 +51,8 @@ export class Server {
   }
 
   async call(toolName: string, args: Record<string, unknown>, env: Env, signal: AbortSignal): Promise<Outcome> {
-    // A server on HTTP may have been restarted unseen.
-    if (this.definition.url && !this.starting) await this.connection?.check();
+    // A server on HTTP may have been restarted unseen. One that is at work may be too busy for a ping.
+    if (this.definition.url && !this.starting && this.calls === 0) await this.connection?.check();
     this.start(env);
     this.calls++;
     try {

@@ -18,10 +18,14 @@ process.on('exit', () => {
   for (const server of pool.values()) server.stop();
 });
 
-export function definitionsOf({ host, env, session }: User): [string, McpServer][] {
+/** A client's own are `literal`: it has filled their variables in. */
+type Definition = McpServer & { literal?: boolean };
+
+export function definitionsOf({ host, env, session }: User): [string, Definition][] {
   const text = env[MCP_VARIABLE] ?? (session && brought.get(session)) ?? '';
   if (session) brought.set(session, text);
-  const all = new Map([...Object.entries(host.config.mcp), ...parseServers(text, MCP_VARIABLE).servers]);
+  const all = new Map<string, Definition>(Object.entries(host.config.mcp));
+  for (const [name, server] of parseServers(text, MCP_VARIABLE).servers) all.set(name, { ...server, literal: true });
   return [...all].filter(([, { enabled }]) => enabled !== false);
 }
 
@@ -38,9 +42,9 @@ function filledIn(definition: McpServer, env: Env): McpServer {
 }
 
 /** It throws if the definition names a variable that is not set. */
-export function serverFor(name: string, given: McpServer, { host, env }: User): Server {
+export function serverFor(name: string, given: Definition, { host, env }: User): Server {
   const { workspace } = host.places;
-  const definition = filledIn(given, { workspaceFolder: workspace, ...env });
+  const definition = given.literal ? given : filledIn(given, { workspaceFolder: workspace, ...env });
   for (const secret of secretsAmong({ ...definition.env, ...definition.headers })) host.home.secrets.add(secret);
   const key = JSON.stringify([name, definition]);
   const server = pool.get(key) ?? new Server(name, definition, workspace);

@@ -31,8 +31,10 @@ function shortened(name: string, room: number): string {
   return plain.length <= room && /^[ -~]+$/.test(name) ? plain : plain.slice(0, room - 7) + mark(name);
 }
 
+/** No server's prefix begins another's, so a tool's name says whose it is. */
 export function prefixOf(server: string): string {
-  return `mcp__${shortened(server, 30)}__`;
+  const plain = legal(server).replace(/_+/g, '_').slice(0, 23).replace(/_$/, '');
+  return `mcp__${plain === server ? plain : plain + mark(server)}__`;
 }
 
 /** Services refuse an array that does not say what it holds. */

@@ -23,9 +23,15 @@ async function run(name: string, scope: CallScope): Promise<ToolResult> {
   const [server, definition] = definitionsOf(scope).findLast(([server]) => name.startsWith(prefixOf(server))) ?? [];
   if (!server || !definition)
     throw new ToolError('MCP_FAILED', "This tool's server is no longer configured. Go on without it.");
+  // As the model sent them: to a server, a null may mean something.
+  const args = JSON.parse(scope.call.arguments, (key, value) => {
+    if (!Number.isInteger(value) || Number.isSafeInteger(value)) return value;
+    throw new ToolError(
+      'INVALID_ARGUMENTS',
+      `Not run: ${key} is too large a number to be sent exactly. Try it as a string.`,
+    );
+  });
   try {
-    // As the model sent them: to a server, a null may mean something.
-    const args = JSON.parse(scope.call.arguments);
     const outcome = await serverFor(server, definition, scope).call(name, args, scope.env, scope.signal);
     return { text: textOf(outcome), ...(outcome.isError && { status: 'failed', code: 'MCP_TOOL_ERROR' }) };
   } catch (error) {

@@ -21,7 +21,7 @@ function assistant(message: Extract<Message, { role: 'assistant' }>, selection: 
   return {
     role: 'assistant',
     content: message.text,
-    ...(field && { [field]: message.reasoning ?? '' }),
+    ...(field && { [field]: (own && message.reasoning) || '' }),
     reasoning_details: own ? message.reasoningDetails : undefined,
     tool_calls: calls.length > 0 ? calls : undefined,
   };

@@ -38,6 +38,7 @@ function clientOf({ baseUrl, key, headers, env }: Endpoint): OpenAI {
     apiKey: key ?? 'none',
     defaultHeaders: { ...(!key && { Authorization: null }), ...headers },
     fetch: fetchFor(env, directFetch),
+    fetchOptions: { redirect: 'manual' },
     // Retries must be logged, and the library's timeout does not cover a stalled stream.
     maxRetries: 0,
     timeout: LONGEST_TIMER_MS,

@@ -1,6 +1,6 @@
 import { type Env, messageOf, TetherError } from '@tether/protocol';
 import type { Config, Price, Provider } from '../config/schema.ts';
-import { allExpanded } from '../config/variables.ts';
+import { allExpanded, secretVariablesIn } from '../config/variables.ts';
 import type { Selection, SessionSettings } from '../session/events.ts';
 import { guessDialect, KNOWN_PRICES, KNOWN_PROVIDERS, PROFILES, SEES_IMAGES } from './profiles.ts';
 
@@ -35,9 +35,14 @@ function unusable(message: string): TetherError {
   return new TetherError('MODEL_NOT_CONFIGURED', message);
 }
 
-/** The environment variables that hold model keys. */
+/** The environment variables that hold keys for models and MCP servers. */
 export function keyVariables(config: Config): string[] {
-  return [...KEY_VARIABLES, ...Object.values(config.providers).flatMap((provider) => provider.api_key_env ?? [])];
+  const providers = Object.values(config.providers);
+  return [
+    ...KEY_VARIABLES,
+    ...providers.flatMap(({ api_key_env }) => api_key_env ?? []),
+    ...secretVariablesIn([providers, config.mcp]),
+  ];
 }
 
 export function keysIn(config: Config, env: Env): string[] {
@@ -51,7 +56,9 @@ export function keysIn(config: Config, env: Env): string[] {
 function providerNamed(name: string, config: Config): Provider | undefined {
   const known = Object.hasOwn(KNOWN_PROVIDERS, name) ? KNOWN_PROVIDERS[name] : undefined;
   const configured = Object.hasOwn(config.providers, name) ? config.providers[name] : undefined;
-  return known || configured ? { ...known, ...configured } : undefined;
+  // The usual variable holds the key for the usual address, which is not for a gateway that has a key of its own.
+  const ownKey = configured?.api_key_command || (configured?.base_url && configured.api_key);
+  return known || configured ? { ...known, ...(ownKey && { api_key_env: undefined }), ...configured } : undefined;
 }
 
 function choose(

@@ -69,6 +69,11 @@ export function classify(endpoint: Endpoint, error: unknown, httpStatus?: number
     return Object.assign(failure, { overflow: { window: figure(WINDOW_FIGURE), tokens: figure(REQUEST_FIGURE) } });
   }
   if (/--jinja/.test(clues)) return new ModelFailure('refused', `${said} Start llama-server with --jinja.`);
+  if (status && status < 400)
+    return new ModelFailure(
+      'refused',
+      `${said} That is a redirect. Give the address that it leads to as the base URL.`,
+    );
   if (status === 404) return new ModelFailure('refused', `${said} Check the base URL and the model's name.`);
   const invalid = status
     ? status < 500 && status !== 408 && status !== 429

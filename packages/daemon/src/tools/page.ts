@@ -4,6 +4,7 @@ import type { LookupFunction } from 'node:net';
 import { MIMEType } from 'node:util';
 import { parentPort, workerData } from 'node:worker_threads';
 import { MiB, VERSION } from '@tether/protocol';
+import encodingOf from 'html-encoding-sniffer';
 import Turndown from 'turndown';
 import { EnvHttpProxyAgent, fetch } from 'undici';
 import type { Proxies } from '../model/http.ts';
@@ -34,8 +35,12 @@ const guardedLookup: LookupFunction = (host, options, done) =>
   });
 
 function markdownOf(html: string): string {
-  return new Turndown({ headingStyle: 'atx', codeBlockStyle: 'fenced' })
+  return new Turndown({ headingStyle: 'atx' })
     .addRule('unseen', { filter: ['script', 'style', 'noscript', 'template', 'iframe'], replacement: () => '' })
+    .addRule('code', {
+      filter: 'pre',
+      replacement: (_, { textContent }) => `\n\n~~~~\n${textContent?.trimEnd()}\n~~~~\n\n`,
+    })
     .addRule('image', { filter: 'img', replacement: (_, image) => image.getAttribute('alt') ?? '' })
     .addRule('cell', { filter: ['td', 'th'], replacement: (text) => ` ${text.trim()} |` })
     .addRule('row', { filter: 'tr', replacement: (text) => `\n|${text}` })
@@ -62,8 +67,14 @@ async function load(): Promise<PageReport> {
     if (bytes > MAX_BYTES) throw new Error(`it is over ${MAX_BYTES / MiB} MiB`);
     chunks.push(chunk);
   }
-  const text = new TextDecoder(type.params.get('charset') ?? 'utf-8').decode(Buffer.concat(chunks));
-  return { status, text: /html/.test(type.essence) ? markdownOf(text) : text };
+  const [page, html] = [Buffer.concat(chunks), /html/.test(type.essence)];
+  const declared = {
+    transportLayerEncodingLabel: type.params.get('charset') ?? undefined,
+    defaultEncoding: 'UTF-8',
+    xml: !html,
+  };
+  const text = new TextDecoder(encodingOf(page, declared)).decode(page);
+  return { status, text: html ? markdownOf(text) : text };
 }
 
 // A rejection reaches the daemon as the worker's error.

@@ -5,6 +5,7 @@ local Review = require('tether.review')
 local approvals = require('tether.approvals')
 local buffers = require('tether.buffers')
 local completion = require('tether.completion')
+local drafts = require('tether.drafts')
 local lines = require('tether.lines')
 local pickers = require('tether.pickers')
 local task = require('tether.task')
@@ -44,16 +45,17 @@ end
 function M.send(panel, text, delivery)
   local session = panel:attach()
   -- A path such as /etc/hosts is no command.
-  if text:find('^!') or (text .. ' '):find('^/[%w_:\128-\255-]+%s') then
-    return run_command(panel, text)
+  local is_command = text:find('^!') or (text .. ' '):find('^/[%w_:\128-\255-]+%s')
+  local attachments = vim.list_slice(panel.attachments)
+  if not is_command then
+    local method = 'session/' .. (delivery or session:busy() and 'steer' or 'prompt')
+    session:call(method, { text = text, attachments = attachments })
+  elseif #attachments > 0 then
+    session:call('session/inject', { text = 'See the attachment.', attachments = attachments })
   end
-  local sent = panel.attachments
-  session:call(
-    'session/' .. (delivery or session:busy() and 'steer' or 'prompt'),
-    { text = text, attachments = vim.list_slice(sent) }
-  )
   panel.attachments = {}
   panel:label()
+  return is_command and run_command(panel, text)
 end
 
 --- Sends the draft. What the daemon does not take comes back. With no draft, it resumes the turn.
@@ -159,11 +161,17 @@ function M.show(panel)
     panel.prompt = api.nvim_create_buf(false, true)
     api.nvim_buf_set_name(panel.prompt, ('tether://%d/prompt'):format(panel.prompt))
     vim.bo[panel.prompt].modeline, vim.bo[panel.prompt].filetype = false, 'tether-prompt'
+    local function send(delivery)
+      return function()
+        submit(panel, delivery)
+      end
+    end
     buffers.map(panel.prompt, {
-      ['<CR>'] = key('Send', submit),
-      ['g<CR>'] = key('Queue for the next turn', submit, 'prompt'),
+      ['<CR>'] = { 'Send', send() },
+      ['g<CR>'] = { 'Queue for the next turn', send('prompt') },
       ['<C-c>'] = shared['<C-c>'],
     })
+    drafts.attach(panel.prompt, panel.link.folder)
     vim.keymap.set('i', '<C-s>', function()
       task.run(submit, panel)
     end, { buffer = panel.prompt, desc = 'Send' })

@@ -11,7 +11,7 @@ local windows = require('tether.windows')
 local M = {}
 
 --- By approval. One that the user has closed keeps its entry, so that it does not come back unasked.
----@type table<string, { session: tether.Session, wins: integer[], bufs: integer[] }>
+---@type table<string, { session: tether.Session, wins: integer[], bufs: integer[], read?: boolean }>
 local views = {}
 
 --- The file before and after, or nothing if the diff is not of one text file that can be seen from here.
@@ -91,7 +91,23 @@ local function keys_for(session, item)
   local function decide(decision, rest)
     session:call('session/approve', vim.tbl_extend('error', { approvalId = item.id, decision = decision }, rest))
   end
+  --- Scrolls on, unless the end of a command has been on screen.
+  local function unread()
+    if item.type ~= 'tool' or item.diff then
+      return false
+    end
+    local view = views[item.id]
+    view.read = view.read or vim.fn.line('w$') == vim.fn.line('$')
+    if not view.read then
+      vim.cmd('normal! \6')
+      task.say('the command goes on. Read to its end first.')
+    end
+    return not view.read
+  end
   local function accept()
+    if unread() then
+      return
+    end
     local answers = item.questions and {}
     for index, question in ipairs(item.questions or {}) do
       answers[index] = ask(question)
@@ -106,6 +122,9 @@ local function keys_for(session, item)
     return feedback and decide('deny', { feedback = feedback ~= '' and feedback or nil })
   end
   local function always()
+    if unread() then
+      return
+    end
     local rules = render.one_line(table.concat(item.rules, ', '))
     local remember = task.select(('Always allow %s in this'):format(rules), { 'session', 'workspace' })
     return remember and decide('allow', { remember = remember })
@@ -138,7 +157,7 @@ local function open(session, item)
     item.rules and ' · A always' or ''
   )
   windows.bar(view.wins[1], ' ' .. render.one_line(item.title))
-  windows.bar(view.wins[#view.wins], ' ' .. help)
+  windows.bar(view.wins[#view.wins], ' ' .. help .. (#view.wins == 1 and ' · ' .. render.one_line(item.title) or ''))
 end
 
 --- Opens and closes views until they match the session's pending approvals.

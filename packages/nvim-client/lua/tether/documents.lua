@@ -12,6 +12,7 @@ local MAX_BYTES = 8 * 1024 * 1024
 ---@field notify fun(method: string, params: table)
 ---@field open table<integer, { uri: string, lines: string[], version: integer, eol: string }> As the daemon has them.
 ---@field watched table<integer, true>
+---@field stamps table<integer, string> Of each buffer's file, when the buffer was last clean.
 ---@field due table<integer, true>
 local Documents = {}
 Documents.__index = Documents
@@ -21,6 +22,13 @@ Documents.__index = Documents
 ---@return string
 local function joined(list, eol)
   return #list > 0 and table.concat(list, eol) .. eol or ''
+end
+
+---@param path string
+---@return string
+local function stamp(path)
+  local stat = vim.uv.fs_stat(path)
+  return stat and ('%d.%d %d'):format(stat.mtime.sec, stat.mtime.nsec, stat.size) or ''
 end
 
 --- Where a line starts. In LSP a lone CR ends a line too.
@@ -40,7 +48,7 @@ end
 ---@param notify fun(method: string, params: table)
 ---@return tether.Documents
 function Documents.new(root, notify)
-  local self = setmetatable({ root = root, notify = notify, open = {}, watched = {}, due = {} }, Documents)
+  local self = setmetatable({ root = root, notify = notify, open = {}, watched = {}, stamps = {}, due = {} }, Documents)
   api.nvim_create_autocmd(
     { 'BufReadPost', 'BufNewFile', 'BufFilePost', 'BufWritePost', 'BufEnter', 'BufModifiedSet' },
     {
@@ -102,6 +110,7 @@ function Documents:sync(buf)
   local inside = path and vim.startswith(path, self.root .. '/')
   if inside then
     self:watch(buf)
+    self.stamps[buf] = vim.bo[buf].modified and self.stamps[buf] or stamp(path)
   end
   local unsaved = inside
     and vim.bo[buf].modified
@@ -120,7 +129,7 @@ function Documents:sync(buf)
   if not known then
     local document = { uri = uri, version = now.version, languageId = vim.bo[buf].filetype }
     document.text = joined(now.lines, now.eol)
-    return self.notify('textDocument/didOpen', { textDocument = document })
+    return self.notify('textDocument/didOpen', { textDocument = document, modified = true })
   end
   local first, last, changed = lines.difference(known.lines, now.lines)
   local range = { start = { line = first, character = 0 }, ['end'] = { line = last, character = 0 } }
@@ -157,7 +166,8 @@ function Documents:apply(params)
   buffers.undoable(buf, function()
     local first, last, changed = lines.difference(known.lines, edited)
     api.nvim_buf_set_lines(buf, first, last, true, changed)
-    if config.save_edits then
+    -- Over a file that has changed meanwhile, :update would stop to ask.
+    if config.save_edits and self.stamps[buf] == stamp(buffers.path(buf)) then
       pcall(vim.cmd, 'silent update')
     end
   end)

@@ -46,6 +46,8 @@ Panel.__index = Panel
 
 ---@type table<integer, tether.Panel> By tab page.
 local panels = {}
+---@type table<string, tether.Panel> By tab page and workspace, so that a draft outlasts a :cd.
+local kept = {}
 ---@type table<tether.Session, tether.Transcript>
 local transcripts = {}
 
@@ -66,8 +68,9 @@ function Panel.here()
     if panels[tab] then
       panels[tab]:close()
     end
-    panel = setmetatable({ link = Link.here(), attachments = {}, wins = {} }, Panel)
-    panels[tab] = panel
+    local key = tab .. ' ' .. Link.root()
+    panel = kept[key] or setmetatable({ link = Link.here(), attachments = {}, wins = {} }, Panel)
+    panels[tab], kept[key] = panel, panel
   end
   return panel
 end

@@ -53,6 +53,9 @@ function KINDS.assistant(item)
   if #text == 0 then
     return out
   end
+  for index, line in ipairs(text) do
+    text[index] = vim.startswith(line, '│') and ' ' .. line or line
+  end
   -- An open fence would colour all that follows.
   local _, fences = ('\n' .. item.text):gsub('\n%s*```', '')
   return add(add(out, '', text), '', fences % 2 == 1 and { '```', '' } or { '' })

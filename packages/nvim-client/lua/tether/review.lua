@@ -11,6 +11,8 @@ local windows = require('tether.windows')
 ---@field turn integer
 ---@field files tether.File[]
 ---@field index integer
+---@field changes table[] The patches of the file that is shown.
+---@field tick? integer The right side's, when the left was made.
 ---@field wins integer[]
 ---@field bufs integer[]
 local Review = {}
@@ -44,15 +46,16 @@ function Review:show(index)
   local buf = vim.fn.bufadd(file.path)
   vim.fn.bufload(buf)
   buffers.reload(buf)
-  local before, misses = file.status == 'deleted' and {} or lines.of(buf), 0
-  for run = #changes, 1, -1 do
-    local missed
-    before, missed = patch.apply(before, changes[run].hunks, 'new')
-    misses = misses + missed
-  end
   self:close()
-  self.index = index
-  self.bufs = { buffers.scratch('before/' .. vim.fs.basename(file.path), before, vim.bo[buf].filetype), buf }
+  self.index, self.changes, self.tick = index, changes, nil
+  self.bufs = { buffers.scratch('before/' .. vim.fs.basename(file.path), {}, vim.bo[buf].filetype), buf }
+  local misses = self:refresh()
+  api.nvim_create_autocmd('WinEnter', {
+    buffer = self.bufs[1],
+    callback = function()
+      self:refresh()
+    end,
+  })
   self.wins = windows.tab(self.bufs)
   api.nvim_set_current_win(self.wins[1])
   local note = misses > 0 and (' · %d hunks changed since'):format(misses) or ''
@@ -62,6 +65,25 @@ function Review:show(index)
     (' turn %d · file %d of %d, %s%s'):format(self.turn, index, #self.files, file.status, note)
   )
   self:map()
+end
+
+--- Makes the left side anew if the right has changed. Returns how many hunks no longer apply.
+---@return integer
+function Review:refresh()
+  local left, right = unpack(self.bufs)
+  if not api.nvim_buf_is_loaded(right) or self.tick == vim.b[right].changedtick then
+    return 0
+  end
+  local before, misses = self.files[self.index].status == 'deleted' and {} or lines.of(right), 0
+  for run = #self.changes, 1, -1 do
+    local missed
+    before, missed = patch.apply(before, self.changes[run].hunks, 'new')
+    misses = misses + missed
+  end
+  buffers.write(left, 0, -1, before)
+  self.tick = vim.b[right].changedtick
+  vim.cmd('silent! diffupdate')
+  return misses
 end
 
 function Review:map()
@@ -94,7 +116,9 @@ function Review:revert()
     return task.say(conflict and conflict.reason or #outcome.files > 0 and done or 'nothing was changed.')
   end
   local clean = not vim.bo[buf].modified
+  self:refresh()
   vim.cmd('normal! dp')
+  self.tick = vim.b[buf].changedtick
   if clean then
     api.nvim_buf_call(buf, function()
       vim.cmd('silent update')

@@ -21,6 +21,20 @@ local BUDGET_NS = 3e6
 local Transcript = {}
 Transcript.__index = Transcript
 
+--- Neovim updates no folds in Insert mode, and :normal leaves that mode for as long as it runs.
+---@param buf integer
+---@param work function
+local function outside_insert(buf, work)
+  local win = vim.fn.win_findbuf(buf)[1]
+  if not win or not api.nvim_get_mode().mode:find('^[iR]') then
+    return work()
+  end
+  Transcript.work = work
+  api.nvim_win_call(win, function()
+    vim.cmd(vim.keycode("noautocmd normal! <Cmd>lua require('tether.transcript').work()<CR>"))
+  end)
+end
+
 --- A turn's item sums the turn up, so it stands at its end. Queued input stands after every turn.
 ---@param item tether.Item
 ---@return tether.Block
@@ -63,7 +77,9 @@ function Transcript:touch(ids)
   if not self.due then
     self.due = true
     vim.defer_fn(function()
-      self:paint()
+      outside_insert(self.buf, function()
+        self:paint()
+      end)
     end, FRAME_MS)
   end
 end

@@ -19,7 +19,13 @@ export type Diagnostic = z.infer<typeof Diagnostic>;
 
 export const editorNotifications = {
   'textDocument/didOpen': z
-    .object({ textDocument: Versioned.extend({ text: z.string() }) })
+    .object({
+      textDocument: Versioned.extend({ text: z.string() }),
+      modified: z
+        .boolean()
+        .optional()
+        .describe('Needed only for a file that is not UTF-8, whose text cannot be compared.'),
+    })
     .describe('A buffer counts in place of its file while its text is unsaved.') satisfies z.ZodType<{
     textDocument: Omit<lsp.TextDocumentItem, 'languageId'>;
   }>,
