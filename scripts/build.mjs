@@ -1,4 +1,4 @@
-import { chmodSync, copyFileSync } from 'node:fs';
+import { chmodSync, copyFileSync, readFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { build } from 'esbuild';
 
@@ -34,6 +34,17 @@ const lazyEntries = {
   },
 };
 
+/** @type {import('esbuild').Plugin} */
+const lightHeaders = {
+  name: 'light-headers',
+  setup(bundler) {
+    const line = `import { Headers } from ${JSON.stringify(join(root, 'packages/daemon/src/model/headers.ts'))};`;
+    bundler.onLoad({ filter: /node_modules\/openai\/.*\.mjs$/ }, ({ path }) => ({
+      contents: line + readFileSync(path, 'utf8'),
+    }));
+  },
+};
+
 await build({
   absWorkingDir: root,
   entryPoints,
@@ -51,7 +62,7 @@ await build({
   external: ['better-sqlite3', '@vscode/ripgrep'],
   // Its default entry hides its imports from a bundler.
   alias: { 'jsonc-parser': 'jsonc-parser/lib/esm/main.js' },
-  plugins: [lazyEntries],
+  plugins: [lazyEntries, lightHeaders],
   minifyWhitespace: true,
   lineLimit: 200,
   logLevel: 'warning',

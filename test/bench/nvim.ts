@@ -33,7 +33,7 @@ export async function nvim() {
       }),
       '1,000 deltas a second': await stalls(async () => {
         await session.turn({
-          text: `${'Some **words** with `code`, and 中文 too.\n '.repeat(700)}Finished.`,
+          text: `${Array.from({ length: 700 }, (_, n) => `Line **${n}** with \`code\`, and 中文 too.`).join('\n ')} Finished.`,
           wordMs: 1,
         });
         await line('-9, -1', 'Finished.');

@@ -1,3 +1,4 @@
+import { isatty } from 'node:tty';
 import { type Client, isOpen, type Result, type SessionEvent, type Snapshot } from '@tether/protocol';
 import { Asker, type OnAsk } from './asker.ts';
 import { EXIT, exitCodeOfOutcome } from './exit.ts';
@@ -29,7 +30,7 @@ export class Follower {
     private readonly from: Snapshot | undefined,
     private readonly options: FollowOptions,
   ) {
-    const policy = options.onAsk ?? (process.stdin.isTTY && stderr.isTerminal ? 'prompt' : 'deny');
+    const policy = options.onAsk ?? (stderr.isTerminal && isatty(0) ? 'prompt' : 'deny');
     this.printer = options.json ? undefined : new Printer(stderr, { progress: true });
     this.asker = new Asker(client, sessionId, policy, this.printer);
     this.seq = from?.seq ?? 0;

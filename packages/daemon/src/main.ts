@@ -8,6 +8,7 @@ import { checkpointHandlers } from './server/checkpoint-handlers.ts';
 import { configHandlers } from './server/config-handlers.ts';
 import { Daemon } from './server/daemon.ts';
 import { DaemonLog } from './server/daemon-log.ts';
+import { holdHeap } from './server/heap.ts';
 import { Hub } from './server/hub.ts';
 import { insightHandlers } from './server/insight-handlers.ts';
 import { jobHandlers } from './server/job-handlers.ts';
@@ -89,7 +90,8 @@ async function main(): Promise<void> {
   // After the client that started this daemon has been served.
   setTimeout(async () => {
     const { watchFiles } = await import('./config/watch.ts');
-    watchFiles(configuration.files, () => configuration.reload());
+    watchFiles(configuration.files, places.workspace, () => configuration.reload());
+    holdHeap();
   }, 200);
 }
 

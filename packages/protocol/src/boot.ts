@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { Script } from 'node:vm';
 import { isPrivateDir, RUNTIME_DIR } from './runtime-dir.ts';
 
+const SAVE = 'tether:save-compiled-code';
 const loaded = new Map<string, object>();
 
 /** Compiled code is only ever a shortcut, so any failure to read or write it is ignored. */
@@ -15,7 +16,7 @@ function ifPossible<T>(work: () => T): T | undefined {
   }
 }
 
-/** Compiles with what V8 made of the file in earlier runs, and at exit saves that again if it has grown. */
+/** Compiles with what V8 made of the file in earlier runs, and later saves that again if it has grown. */
 function compile(file: string): Script {
   const cache = join(RUNTIME_DIR, `${encodeURIComponent(file).slice(-150)}-${process.version}.code`);
   // V8 itself compares only the source's length.
@@ -26,7 +27,7 @@ function compile(file: string): Script {
   const source = `(function (module, exports, require, __dirname) {${readFileSync(file, 'utf8')}\n})`;
   const script = new Script(source, { filename: file, cachedData });
   const size = script.cachedDataRejected ? 0 : (cachedData?.length ?? 0);
-  process.on('exit', () =>
+  process.once(SAVE, () =>
     ifPossible(() => {
       const code = script.createCachedData();
       if (code.length < size * 1.05) return;
@@ -42,9 +43,15 @@ function compile(file: string): Script {
   return script;
 }
 
+/** It is done at exit anyway. By an event, since each bundle has its own copy of this file. */
+export function saveCompiledCode(): void {
+  (process as NodeJS.EventEmitter).emit(SAVE);
+}
+
 /** `require`, with a cache of compiled code for the bundles beside this one. Node 20 has none of its own. */
 export function load(name: string): object {
   if (!name.startsWith('./')) return require(name);
+  if (loaded.size === 0) process.once('exit', saveCompiledCode);
   let exports = loaded.get(name);
   if (!exports) {
     const module = { exports: {} };

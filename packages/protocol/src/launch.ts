@@ -37,6 +37,8 @@ export async function launchDaemon(
 ): Promise<ChildProcess | undefined> {
   const command = [process.execPath, script, places.workspace, ...(successor ? ['--successor'] : [])];
   const inherited = Object.fromEntries(Object.entries(env).filter(([name]) => INHERITED.test(name)));
+  // glibc would keep megabytes for each thread.
+  inherited.MALLOC_ARENA_MAX = '1';
   if (env.TETHER_HOME) inherited.TETHER_HOME = resolve(env.TETHER_HOME);
 
   // Closing a terminal can stop its whole systemd scope, setsid or not.

@@ -10,6 +10,9 @@ import type { ConnectOptions, Route } from './route.ts';
 const START_TIMEOUT_MS = 30_000;
 const SUCCESSOR_MS = 3000;
 
+/** `performance` takes a millisecond to load. */
+const now = (): number => process.uptime() * 1000;
+
 /** The socket of a daemon on this machine, which is started if none listens. */
 export class LocalRoute implements Route {
   readonly hello: { env: Env; installed: { version: string; daemon: string } };
@@ -24,15 +27,15 @@ export class LocalRoute implements Route {
   }
 
   async *attempts(): AsyncGenerator<Duplex | undefined> {
-    const deadline = performance.now() + START_TIMEOUT_MS;
-    for (let pause = 10; performance.now() < deadline; pause = Math.min(pause * 2, 200)) {
+    const deadline = now() + START_TIMEOUT_MS;
+    for (let pause = 10; now() < deadline; pause = Math.min(pause * 2, 200)) {
       yield openSocket(this.places);
-      if (performance.now() >= this.launchAt) {
+      if (now() >= this.launchAt) {
         if (this.options.start === false)
           throw new TetherError('DAEMON_UNAVAILABLE', 'No daemon is running in this workspace.');
         if (await launchDaemon(this.hello.installed.daemon, this.places, this.hello.env)) continue;
         // Another daemon holds the lock: it is about to listen, or about to exit.
-        this.launchAt = performance.now() + 500;
+        this.launchAt = now() + 500;
       }
       await sleep(pause);
     }
@@ -40,6 +43,6 @@ export class LocalRoute implements Route {
   }
 
   expectSuccessor(): void {
-    this.launchAt = performance.now() + SUCCESSOR_MS;
+    this.launchAt = now() + SUCCESSOR_MS;
   }
 }

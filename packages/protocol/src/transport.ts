@@ -15,6 +15,7 @@ import { type BadFrame, encodeFrame, FrameDecoder } from './frames.ts';
 
 const HIGH_WATER = 256 * KiB;
 const FAREWELL_MS = 1000;
+const BATCH_MS = 10;
 
 class Reader extends AbstractMessageReader {
   deliver: DataCallback = () => {};
@@ -25,20 +26,32 @@ class Reader extends AbstractMessageReader {
   }
 }
 
+/** All that one turn of the event loop sends leaves in one system call. A run of notifications wakes the peer only every `BATCH_MS`. */
 class Writer extends AbstractMessageWriter {
+  private flushedAt = 0;
+  private soon?: NodeJS.Immediate;
+  private later?: NodeJS.Timeout;
+
   constructor(private readonly output: Writable) {
     super();
   }
 
   async write(message: Message): Promise<void> {
     if (!this.output.writable) return;
-    if (!this.output.writableCorked) {
-      // All that one turn of the event loop sends leaves in one system call.
-      this.output.cork();
-      setImmediate(() => this.output.uncork());
-    }
+    if (!this.output.writableCorked) this.output.cork();
     this.output.write(encodeFrame(message));
+    const mayWait =
+      !('id' in message) && Math.abs(Date.now() - this.flushedAt) < BATCH_MS && !this.output.writableNeedDrain;
+    if (mayWait) this.later ??= setTimeout(this.flush, BATCH_MS);
+    else this.soon ??= setImmediate(this.flush);
   }
+
+  private readonly flush = (): void => {
+    clearTimeout(this.later);
+    clearImmediate(this.soon);
+    [this.soon, this.later, this.flushedAt] = [undefined, undefined, Date.now()];
+    this.output.uncork();
+  };
 
   end(): void {}
 }

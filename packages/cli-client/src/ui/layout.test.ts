@@ -162,8 +162,7 @@ test('neither an outside editor, a Tab that finds nothing, nor feedback that loo
   screen.ui.away = true;
   screen.pause(10 * QUIET_MS);
   screen.rows();
-  screen.ui.away = false;
-  screen.key('text', 'no, see @car');
+  Object.assign(screen.ui, { away: false }).draft.set('no, see @car');
   expect([screen.key('tab'), screen.key('enter')]).toMatchObject([undefined, { type: 'send' }]);
   screen.key('tab');
   screen.key('text', '1.');

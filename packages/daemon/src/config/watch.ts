@@ -11,11 +11,14 @@ function nearestFolder(path: string): string {
   return existsSync(dirname(path)) ? dirname(path) : nearestFolder(dirname(path));
 }
 
-/** Watches these files, which need not exist yet, and nothing else in their folders. */
-export function watchFiles(files: readonly string[], changed: (file: string) => void): Watcher {
+/** Watches these files, which need not exist yet. The `busy` folder itself is left out, since each change there has it read again. */
+export function watchFiles(files: readonly string[], busy: string, changed: (file: string) => void): Watcher {
   const leadsToOne = (path: string): boolean => files.some((file) => file === path || file.startsWith(`${path}/`));
   return (
-    watch(files.map(nearestFolder), { ignored: (path) => !leadsToOne(path) })
+    watch(
+      files.flatMap((file) => (nearestFolder(file) !== busy ? nearestFolder(file) : existsSync(file) ? file : [])),
+      { ignored: (path) => !leadsToOne(path) },
+    )
       .on('all', (_, path) => files.includes(path) && changed(path))
       // With no watches left, callers still look for themselves at each prompt.
       .on('error', () => {})

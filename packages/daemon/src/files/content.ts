@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import { readFileSync, type Stats, statSync } from 'node:fs';
 import { MiB } from '@tether/protocol';
 import { FileError } from './file-error.ts';
@@ -7,7 +7,7 @@ export const MAX_EDIT_BYTES = 32 * MiB;
 export const BOM = Buffer.from('\ufeff');
 
 export function digestOf(bytes: Buffer): string {
-  return createHash('sha256').update(bytes).digest('base64url').slice(0, 22);
+  return hash('sha256', bytes, 'base64url').slice(0, 22);
 }
 
 export function hasBom(bytes: Buffer): boolean {

@@ -31,7 +31,7 @@ export async function* linesOf(
   let held = 0;
   let begun = false;
   const take = (): Line => {
-    const bytes = Buffer.concat(parts);
+    const bytes = (parts.length === 1 && parts[0]) || Buffer.concat(parts);
     const text = bytes.toString('utf8', 0, floorToCharacter(bytes, bytes.length)).replace(/\r$/, '');
     parts = [];
     held = 0;

@@ -1,6 +1,8 @@
 import { execFileSync } from 'node:child_process';
-import { readdirSync, readFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
+
+const MAX_GUESSES = 200;
 
 interface Process {
   pid: number;
@@ -24,18 +26,19 @@ function linuxProcess(pid: number, mark: string): Process[] {
   return [{ pid, parent: Number(parent), group: Number(group), marked: readProc(pid, 'environ').includes(mark) }];
 }
 
-/** Process ids rise until they wrap round, so what a short command started has a higher one than it had. */
-function mayFollow(first: number): (pid: number) => boolean {
+/** Process ids rise until they wrap round, so what a short command started has one between its own and the latest. */
+function pidsAfter(first: number): number[] | undefined {
   const latest = process.platform === 'linux' ? Number(readFileSync('/proc/loadavg', 'latin1').split(' ').at(-1)) : 0;
-  return (pid) => pid > first || !(latest >= first);
+  if (!(latest >= first && latest - first < MAX_GUESSES)) return undefined;
+  return Array.from({ length: latest - first }, (_, index) => first + index + 1).filter((pid) =>
+    existsSync(`/proc/${pid}`),
+  );
 }
 
-function listProcesses(mark: string, wanted: (pid: number) => boolean = Boolean): Process[] {
+/** Only `among` these, where that is quicker. */
+function listProcesses(mark: string, among?: number[]): Process[] {
   if (process.platform === 'linux') {
-    return readdirSync('/proc')
-      .map(Number)
-      .filter((pid) => pid && wanted(pid))
-      .flatMap((pid) => linuxProcess(pid, mark));
+    return (among ?? readdirSync('/proc').map(Number).filter(Boolean)).flatMap((pid) => linuxProcess(pid, mark));
   }
   const listing = execFileSync('/bin/ps', ['-axwwE', '-o', 'pid=,ppid=,pgid=,stat=,command='], { maxBuffer: 1 << 28 });
   return listing
@@ -61,10 +64,10 @@ export class ProcessTree {
 
   /** `firstPid` is that of a command that began a moment ago. It saves a look at every older process. */
   alive(firstPid?: number): boolean {
-    const find = (wanted?: (pid: number) => boolean): number | undefined =>
-      listProcesses(this.mark, wanted).find(({ marked }) => marked)?.pid;
+    const find = (among?: number[]): number | undefined =>
+      listProcesses(this.mark, among).find(({ marked }) => marked)?.pid;
     const { witness } = this;
-    this.witness = (witness && find((pid) => pid === witness)) || find(firstPid ? mayFollow(firstPid) : undefined);
+    this.witness = (witness && find([witness])) || find(firstPid ? pidsAfter(firstPid) : undefined);
     return this.witness !== undefined;
   }
 

@@ -1,5 +1,6 @@
 import type { Agent, IncomingMessage } from 'node:http';
 import { text } from 'node:stream/consumers';
+import { Headers } from './headers.ts';
 
 const KEEP_ALIVE = { keepAlive: true, timeout: 30_000 };
 const agents = new Map<string, Agent>();
@@ -31,7 +32,7 @@ export const directFetch: typeof fetch = async (url, init = {}) => {
   const options = {
     agent,
     method: init.method,
-    headers: Object.fromEntries(init.headers as Headers),
+    headers: Object.fromEntries(init.headers as Iterable<[string, string]>),
     signal: init.signal ?? undefined,
   };
   return new Promise((resolve, reject) => {

@@ -123,6 +123,8 @@ export class Daemon {
   private async tick(ms: number): Promise<void> {
     const { workspace } = this;
     if (!existsSync(workspace.places.stateDir)) return void (await this.stop('its state folder is gone'));
+    // Nothing watches for a file that is new in the workspace's root.
+    if (workspace.occupied) workspace.configuration.reload();
     workspace.tick(ms);
     this.idleMs = this.hub.peers.size > 0 || workspace.occupied ? 0 : this.idleMs + ms;
     if (this.idleMs >= workspace.config.daemon.idle_exit_seconds * 1000) {

@@ -38,9 +38,10 @@ export class EventLog {
       const summary = [seq, state.status, state.promptedAt ?? 0, JSON.stringify(state), sessionId];
       const source =
         seq === 1
-          ? 'INSERT INTO sessions (seq, status, prompted, state, id) VALUES (?, ?, ?, ?, ?) RETURNING key'
-          : 'UPDATE sessions SET seq = ?, status = ?, prompted = ?, state = ? WHERE id = ? RETURNING key';
-      const [row] = db.sql<{ key: number }>(source).all(...summary);
+          ? 'INSERT INTO sessions (seq, status, prompted, state, id) VALUES (?, ?, ?, ?, ?)'
+          : 'UPDATE sessions SET seq = ?, status = ?, prompted = ?, state = ? WHERE id = ?';
+      db.sql(source).run(...summary);
+      const row = db.sql<{ key: number }>('SELECT key FROM sessions WHERE id = ?').get(sessionId);
       if (!row) throw new Error(`Session ${sessionId} was deleted.`);
       db.sql('INSERT INTO events VALUES (?, ?, ?, ?, ?, ?)').run(row.key, seq, time, type, JSON.stringify(patch), data);
       const { shelf } = event;
