@@ -38,10 +38,13 @@ export async function nvim() {
         });
         await line('-9, -1', 'Finished.');
       }),
-      'paging 10,000 items in': await stalls(() =>
-        editor.until(`(function() local buf, win = SHOWN('tether') vim.api.nvim_set_current_win(win) vim.api.nvim_input('gg')
-          return table.concat(vim.api.nvim_buf_get_lines(buf, 0, 9, false)):find('Step **0**', 1, true) end)()`),
-      ),
+      'paging 10,000 items in': await stalls(async () => {
+        await editor.keys('<Esc><C-w>k');
+        while (
+          !(await editor.lua(`table.concat(vim.api.nvim_buf_get_lines(0, 0, 9, false)):find('Step **0**', 1, true)`))
+        )
+          await editor.keys('3G').then(() => editor.keys('gg'));
+      }),
     };
   } finally {
     await w.close();

@@ -8,7 +8,7 @@ import { checkpointHandlers } from './server/checkpoint-handlers.ts';
 import { configHandlers } from './server/config-handlers.ts';
 import { Daemon } from './server/daemon.ts';
 import { DaemonLog } from './server/daemon-log.ts';
-import { holdHeap } from './server/heap.ts';
+import { Heap } from './server/heap.ts';
 import { Hub } from './server/hub.ts';
 import { insightHandlers } from './server/insight-handlers.ts';
 import { jobHandlers } from './server/job-handlers.ts';
@@ -63,7 +63,8 @@ async function main(): Promise<void> {
   process.umask(umask);
   secrets.keepIn(new StoredSet(db, 'key fingerprints'));
 
-  const hub = new Hub();
+  const heap = new Heap();
+  const hub = new Hub((sessionId, working) => heap.note(sessionId, working));
   const home = {
     log: new EventLog(db),
     index: new ViewIndex(db),
@@ -91,7 +92,7 @@ async function main(): Promise<void> {
   setTimeout(async () => {
     const { watchFiles } = await import('./config/watch.ts');
     watchFiles(configuration.files, places.workspace, () => configuration.reload());
-    holdHeap();
+    heap.start();
   }, 200);
 }
 

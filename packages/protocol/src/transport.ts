@@ -6,7 +6,7 @@ import {
   createMessageConnection,
   type DataCallback,
   Disposable,
-  type Message,
+  Message,
   type MessageConnection,
   type ResponseMessage,
 } from 'vscode-jsonrpc/node';
@@ -26,7 +26,7 @@ class Reader extends AbstractMessageReader {
   }
 }
 
-/** All that one turn of the event loop sends leaves in one system call. A run of notifications wakes the peer only every `BATCH_MS`. */
+/** All that one turn of the event loop sends leaves in one system call. A run of events wakes the peer only every `BATCH_MS`. */
 class Writer extends AbstractMessageWriter {
   private flushedAt = 0;
   private soon?: NodeJS.Immediate;
@@ -41,7 +41,10 @@ class Writer extends AbstractMessageWriter {
     if (!this.output.writableCorked) this.output.cork();
     this.output.write(encodeFrame(message));
     const mayWait =
-      !('id' in message) && Math.abs(Date.now() - this.flushedAt) < BATCH_MS && !this.output.writableNeedDrain;
+      Message.isNotification(message) &&
+      message.method === 'session/event' &&
+      Math.abs(Date.now() - this.flushedAt) < BATCH_MS &&
+      !this.output.writableNeedDrain;
     if (mayWait) this.later ??= setTimeout(this.flush, BATCH_MS);
     else this.soon ??= setImmediate(this.flush);
   }

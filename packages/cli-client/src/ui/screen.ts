@@ -19,7 +19,7 @@ const LOOKS: Record<Style, [colour: number, flags?: number]> = {
   red: [1],
   green: [2],
   yellow: [3],
-  blue: [4],
+  blue: [12],
   magenta: [5],
   accent: [6],
 };

@@ -17,8 +17,11 @@ export class Hub implements Audience {
   readonly peers = new Set<Peer>();
   private readonly news = new WeakMap<Peer, News>();
 
+  constructor(private readonly onWork: (sessionId: string, working: boolean) => void) {}
+
   event(event: SessionEvent, state: State, changedFiles: readonly string[]): void {
     const { sessionId } = event;
+    if (event.state?.status) this.onWork(sessionId, state.status === 'running');
     for (const peer of this.peers) {
       peer.subscriptions.get(sessionId)?.offer(event);
       if (!peer.watchesWorkspace || (!event.state && changedFiles.length === 0)) continue;
