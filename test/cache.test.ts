@@ -12,7 +12,7 @@ function movableClock(w) {
     script,
     `const now = Date.now; Date.now = () => now() + Number(require('fs').readFileSync('${offset}'));`,
   );
-  w.env.NODE_OPTIONS = `--require ${script}`;
+  w.env.TETHER_NODE_OPTIONS = `--require ${script}`;
   let minutes = 0;
   const move = (by) => {
     minutes += by;

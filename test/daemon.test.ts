@@ -1,10 +1,10 @@
 import { spawn } from 'node:child_process';
-import { mkdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
-import { dirname, join } from 'node:path';
+import { cpSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
+import { basename, dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
 import { bash, chunk, DONE, read, write } from './support/scripted-model.ts';
 import { held, needs, succeeds, world } from './support/testing.ts';
-import { BIN, eventually, isAlive } from './support/world.ts';
+import { BIN, eventually, isAlive, ROOT } from './support/world.ts';
 
 test('a very deep state folder works, and the state is private', async () => {
   const w = await world({ home: `home/${'deep-folder/'.repeat(20)}state` });
@@ -203,4 +203,23 @@ test('ps --all covers every workspace, and leaves no daemon that it started', as
     { workspace: w.workspace, title: 'Here.' },
   ]);
   await eventually(() => w.processes().length === 1);
+});
+
+test("damaged compiled code is ignored, and so are a project's NODE_OPTIONS", async () => {
+  const w = await world({ files: { 'hook.cjs': '' } });
+  cpSync(dirname(BIN), join(w.dir, 'dist'), { recursive: true });
+  symlinkSync(join(ROOT, 'node_modules'), join(w.dir, 'node_modules'));
+  w.bin = join(w.dir, 'dist/tether.cjs');
+  const sockets = dirname(w.places.socket);
+  const caches = () =>
+    readdirSync(sockets)
+      .filter((name) => name.includes(basename(w.dir)))
+      .map((name) => join(sockets, name));
+  w.beforeRemoval = () => caches().forEach((path) => void rmSync(path));
+  await w.tether('ps');
+  await w.tether('daemon', 'stop');
+  await eventually(() => w.processes().length === 0);
+  expect(caches().length).toBeGreaterThanOrEqual(2);
+  for (const path of caches()) writeFileSync(path, readFileSync(path).fill(0, 8192, 12_288));
+  expect((await w.spawn(['run', 'Go.'], { env: { NODE_OPTIONS: '--require ./hook.cjs' } }).done).stdout).toBe('done\n');
 });

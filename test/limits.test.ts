@@ -4,7 +4,9 @@ import { framed, HELLO, RawClient } from './support/raw-client.ts';
 import { bash } from './support/scripted-model.ts';
 import { held, world } from './support/testing.ts';
 
-const SMALL_HEAP = { env: { NODE_OPTIONS: '--max-old-space-size=256' } };
+const SMALL_HEAP = {
+  env: { NODE_OPTIONS: '--max-old-space-size=256', TETHER_NODE_OPTIONS: '--max-old-space-size=256' },
+};
 const REFUSED = { data: { code: 'LIMIT_EXCEEDED' } };
 
 async function rawClient(w) {
@@ -72,7 +74,7 @@ test('connection 257 is told why it is refused', async () => {
 
 test('with a client that never reads and a command that never stops printing, memory stays flat', async () => {
   const w = await world({
-    env: { NODE_OPTIONS: '--max-old-space-size=96' },
+    env: { NODE_OPTIONS: '--max-old-space-size=96', TETHER_NODE_OPTIONS: '--max-old-space-size=96' },
     config: { commands: { max_output_mib: 64 } },
   });
   w.model.keepRequests = false;

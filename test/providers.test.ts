@@ -1,10 +1,12 @@
+import { execFileSync } from 'node:child_process';
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { connect } from 'node:net';
+import { createServer as createTlsServer } from 'node:tls';
 import { expect, test } from 'vitest';
 import { bash, read } from './support/scripted-model.ts';
 import { SERVICES, served } from './support/services.ts';
-import { expectGrowing, world } from './support/testing.ts';
+import { expectGrowing, needs, succeeds, world } from './support/testing.ts';
 
 const UNSET = { TETHER_BASE_URL: '', TETHER_MODEL: '', TETHER_API_KEY: '' };
 const label = (name) => `my-${name}/${SERVICES[name].model}`;
@@ -120,4 +122,39 @@ test("a gateway with a key of its own is not sent the service's usual one, and n
   w.model.otherwise = { status: 307, headers: { location: `${w.model.url}/elsewhere` } };
   expect((await w.tether('run', 'Go.')).stderr).toContain('That is a redirect');
   expect(w.model.last).toMatchObject({ url: '/v1/chat/completions', headers: { authorization: 'Bearer gateway' } });
+});
+
+test("a private certificate is refused at once, and trusted through the session's own environment", async (context) => {
+  needs(context, succeeds('openssl', ['version']), 'openssl');
+  const w = await world();
+  const subject = ['-subj', '/CN=test', '-addext', 'subjectAltName=IP:127.0.0.1'];
+  execFileSync(
+    'openssl',
+    ['req', '-x509', '-newkey', 'rsa:2048', '-nodes', '-keyout', 'key', '-out', 'cert', ...subject],
+    { cwd: w.workspace, stdio: 'ignore' },
+  );
+  const server = createTlsServer({ key: w.read('key'), cert: w.read('cert') }, (near) => {
+    const far = connect(new URL(w.model.url).port, '127.0.0.1');
+    for (const [from, to] of [
+      [near, far],
+      [far, near],
+    ])
+      from.on('error', () => {}).pipe(to);
+  });
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  w.closers.push(() => server.close());
+  w.env.TETHER_BASE_URL = `https://127.0.0.1:${server.address().port}/v1`;
+  expect((await w.tether('run', 'Go.')).stderr).toMatch(/^The certificate .* NODE_EXTRA_CA_CERTS/);
+  expect((await w.spawn(['run', 'Go.'], { env: { NODE_EXTRA_CA_CERTS: w.path('cert') } }).done).stdout).toBe('done\n');
+});
+
+test('an endless error is cut, a closed connection costs no attempt, and a finished reply needs no [DONE]', async () => {
+  const w = await world({ config: { retry: { silence_seconds: 2 } } });
+  const session = await w.session();
+  const finished = { sse: [{ choices: [{ delta: { content: 'Whole.' }, finish_reason: 'stop' }] }], end: 'hang' };
+  await session.turn();
+  expect((await session.turn((_, response) => void response.socket.destroy(), finished)).text).toBe('Whole.');
+  expect(session.events.filter(({ state }) => state?.retry)).toEqual([]);
+  const endless = (_, response) => void response.writeHead(400).write('x'.repeat(5e6));
+  expect((await session.turn(endless)).reason).toContain('answered 400');
 });

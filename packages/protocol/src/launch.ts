@@ -11,7 +11,7 @@ export type DaemonReport = { status: 'ready' | 'busy' } | { status: 'failed'; co
 
 /** All that the daemon inherits. Keys and the rest reach it with each client, and stay in memory. */
 const INHERITED =
-  /^(PATH|HOME|USER|LOGNAME|LANG|LC_\w+|XDG_\w+|DBUS_SESSION_BUS_ADDRESS|LD_LIBRARY_PATH|SSL_CERT_\w+|NODE_OPTIONS|NODE_EXTRA_CA_CERTS)$/;
+  /^(PATH|HOME|USER|LOGNAME|LANG|LC_\w+|XDG_\w+|DBUS_SESSION_BUS_ADDRESS|LD_LIBRARY_PATH|SSL_CERT_\w+|TETHER_NODE_OPTIONS)$/;
 
 /** Is ended once the daemon has reported, which leaves that no descendant of its client. Editors end those as they quit. */
 const GO_BETWEEN = ['/bin/sh', '-c', '"$@" & wait $!', 'tether'];
@@ -37,6 +37,9 @@ export async function launchDaemon(
 ): Promise<ChildProcess | undefined> {
   const command = [process.execPath, script, places.workspace, ...(successor ? ['--successor'] : [])];
   const inherited = Object.fromEntries(Object.entries(env).filter(([name]) => INHERITED.test(name)));
+  if (env.NODE_EXTRA_CA_CERTS) inherited.NODE_EXTRA_CA_CERTS = resolve(env.NODE_EXTRA_CA_CERTS);
+  // The client's own NODE_OPTIONS are meant for its project.
+  inherited.NODE_OPTIONS = env.TETHER_NODE_OPTIONS;
   // glibc would keep megabytes for each thread.
   inherited.MALLOC_ARENA_MAX = '1';
   if (env.TETHER_HOME) inherited.TETHER_HOME = resolve(env.TETHER_HOME);

@@ -111,7 +111,8 @@ export function addCheckpointCommands(program: Command, context: Context): void 
       });
       if (json) return stdout.json(made);
       stdout.line(made.sessionId);
-      if (made.conflicts) stderr.line(`These still hold later changes: ${made.conflicts.join(', ')}`, 'yellow');
+      if (made.conflicts)
+        stderr.line(`These still hold later changes: ${made.conflicts.map(({ path }) => path).join(', ')}`, 'yellow');
       stderr.line(
         `${made.worktree ? `Its files are in ${made.worktree}\n` : ''}Go on with: tether run --session ${made.sessionId} "…"`,
       );

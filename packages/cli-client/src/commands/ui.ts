@@ -2,7 +2,7 @@ import { type Client, closest, editDistance, TetherError } from '@tether/protoco
 import type { Command } from 'commander';
 import type { Context } from '../context.ts';
 import { UsageError } from '../exit.ts';
-import { type SessionFlags, settingsOf, withSessionFlags } from '../options.ts';
+import { type SessionFlags, sessionOption, settingsOf, withSessionFlags } from '../options.ts';
 import { isBusy, pickSession } from '../sessions.ts';
 import { setUp } from './setup.ts';
 
@@ -59,7 +59,8 @@ export function addUiCommands(program: Command, context: Context): void {
   withSessionFlags(program.command('attach'))
     .description('open a session in the terminal UI')
     .argument('[id]', 'its id or a prefix (default: the one last prompted)')
-    .action((session: string | undefined, flags: Flags) => open(context, { ...flags, session }, true));
+    .addOption(sessionOption())
+    .action((id: string | undefined, flags: Flags) => open(context, { ...flags, session: id ?? flags.session }, true));
 
   // Its name is no word, so that no prompt can be taken for it.
   withSessionFlags(program.command('…', { isDefault: true, hidden: true }))

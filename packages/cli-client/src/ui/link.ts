@@ -72,7 +72,7 @@ export class Link {
         query !== state.files.query &&
         (async () => {
           state.files = { query, paths: [] };
-          state.files = { query, paths: (await this.call('session/files', { query })).paths };
+          state.files = { query, paths: (await this.call('file/complete', { query })).paths };
         }),
       older:
         transcript.nearStart &&

@@ -76,7 +76,7 @@ export const fork: SlashCommand = {
     const made = await forkSession(workspace, { sessionId: agent.session.id, turn, worktree: has('worktree') });
     return {
       sessionId: made.sessionId,
-      text: `Forked at turn ${made.turn} as ${made.sessionId}${made.worktree ? `, in ${made.worktree}` : ''}.${made.conflicts ? ` These still hold later changes: ${made.conflicts.join(', ')}` : ''}`,
+      text: `Forked at turn ${made.turn} as ${made.sessionId}${made.worktree ? `, in ${made.worktree}` : ''}.${made.conflicts ? ` These still hold later changes: ${made.conflicts.map(({ path }) => path).join(', ')}` : ''}`,
     };
   },
 };

@@ -6,7 +6,7 @@ const seconds = (fallback: number, description: string): z.ZodDefault<z.ZodNumbe
   z.number().positive().max(2_000_000).default(fallback).describe(description);
 
 export const Price = z.object({
-  currency: z.string().min(1),
+  currency: z.string().min(1).describe('A label, such as `USD`.'),
   cached: z.number().min(0).describe('For a million input tokens that hit the cache.'),
   input: z.number().min(0).describe('For a million other input tokens.'),
   output: z.number().min(0).describe('For a million output tokens.'),
@@ -37,13 +37,13 @@ export type Provider = z.infer<typeof Provider>;
 export const McpServer = z
   .object({
     command: z.string().min(1).optional().describe('The program of a server on stdio.'),
-    args: z.array(z.string()).optional(),
+    args: z.array(z.string()).optional().describe('Its arguments.'),
     env: Texts.optional().describe('Added to the few variables that every server gets.'),
     url: z.string().min(1).optional().describe('The address of a server on streamable HTTP.'),
-    headers: Texts.optional(),
+    headers: Texts.optional().describe('Added to every request to it.'),
     read_only: z.array(z.string()).optional().describe('Its tools that change nothing. `*` stands for any text.'),
     timeout_seconds: z.number().positive().max(86_400).optional().describe('For one call. 120 unless set.'),
-    enabled: z.boolean().optional(),
+    enabled: z.boolean().optional().describe('`false` leaves it out.'),
   })
   .refine(({ command, url }) => !command !== !url, 'A server needs either a command or a url.');
 export type McpServer = z.infer<typeof McpServer>;

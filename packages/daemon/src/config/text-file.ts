@@ -16,3 +16,12 @@ export function readTextFile(path: string): string | undefined {
     throw new Error(`${path}: ${foreign ? 'it is not UTF-8. Save it as UTF-8.' : messageOf(error)}`);
   }
 }
+
+/** For a file that is only a hint, such as one of git's. */
+export function textOrNothing(path: string): string {
+  try {
+    return readTextFile(path) ?? '';
+  } catch {
+    return '';
+  }
+}

@@ -1,12 +1,13 @@
 import { join } from 'node:path';
-import { gitFolders, smallFile } from '../jobs/sandbox/bounds.ts';
+import { textOrNothing } from '../config/text-file.ts';
+import { gitFolders } from '../jobs/sandbox/bounds.ts';
 import { rootOf } from '../jobs/storage.ts';
 import type { ContextSource } from '../loop/interfaces.ts';
 
 const TIME_EVERY_MS = 600_000;
 
 function describeGit(root: string): string {
-  const head = smallFile(join(gitFolders(root).own, 'HEAD')).trim();
+  const head = textOrNothing(join(gitFolders(root).own, 'HEAD')).trim();
   if (!head) return 'This is not a git repository.';
   return `Git branch: ${/^ref: refs\/heads\/(.+)/.exec(head)?.[1] ?? 'none (detached)'}`;
 }

@@ -4,9 +4,9 @@ import { authorised, forgetKey } from '../model/credentials.ts';
 import type { Endpoint } from '../model/endpoint.ts';
 import { ModelFailure } from '../model/failure.ts';
 import { priced } from '../model/prices.ts';
-import { PROFILES } from '../model/profiles.ts';
 import { ReplyAssembler, type TextSink } from '../model/reply-assembler.ts';
 import { retryDelay } from '../model/retry.ts';
+import { truncationOf } from '../model/truncation.ts';
 import { type EventOf, ids, type Reply } from '../session/events.ts';
 import { estimateTokens } from '../session/meter.ts';
 import type { Scope } from './interfaces.ts';
@@ -58,19 +58,6 @@ export async function send({ session, host }: Scope, exchange: Exchange, signal:
   }
 }
 
-/** The estimate errs high and templates drop old reasoning, so only a count far below the rest means a cut. */
-function noticeTruncation({ session }: Scope, { selection }: Endpoint, { tokens }: Reply): void {
-  const remedy = PROFILES[selection.dialect].truncates;
-  if (!remedy || !tokens || tokens.estimated) return;
-  const { prefix, messages } = session.state.surface;
-  const sent = messages.reduce((sum, { text }) => sum + estimateTokens(text), prefix?.size ?? 0);
-  if (tokens.input < sent / 2)
-    session.notice(
-      'warning',
-      `The service seems to have cut the request short, so the model missed some of it. ${remedy}`,
-    );
-}
-
 /** One step's request: logs it, sends it, and logs the reply. */
 export async function sample(scope: Scope, signal: AbortSignal): Promise<Reply> {
   const { session } = scope;
@@ -94,7 +81,8 @@ export async function sample(scope: Scope, signal: AbortSignal): Promise<Reply> 
   };
   try {
     const reply = await send(scope, exchange, signal);
-    noticeTruncation(scope, endpoint, reply);
+    const warning = truncationOf(session.state.surface, reply);
+    if (warning) session.notice('warning', warning);
     return log(reply);
   } catch (error) {
     if (!(error instanceof ModelFailure && error.kind === 'renamed-limit')) throw error;

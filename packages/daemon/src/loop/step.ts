@@ -2,6 +2,7 @@ import { digestOf } from '../files/content.ts';
 import { ModelFailure } from '../model/failure.ts';
 import type { Reply } from '../session/events.ts';
 import type { Note, Scope } from './interfaces.ts';
+import { dropImages } from './refused-images.ts';
 import { sample } from './sample.ts';
 import { learnWindow, renewPrefix } from './selection.ts';
 
@@ -22,29 +23,6 @@ export async function askModel(scope: Scope, signal: AbortSignal, overflowed = f
     if (overflowed) throw error;
     return askModel(scope, signal, true);
   }
-}
-
-/** An image that the service refuses would have every later request refused too. Returns whether there was one. */
-function dropImages({ session }: Scope, { message: failure }: ModelFailure): boolean {
-  const { messages, meter, selection } = session.state.surface;
-  // Those that the model has answered were accepted once, so they go only if the service blames an image.
-  const from = /image/i.test(failure) ? 0 : messages.findLastIndex(({ role }) => role === 'assistant');
-  const edits = messages.flatMap((message, index) =>
-    index >= from && message.role === 'user' && message.image
-      ? { index, text: `${message.text}\nThe service refused this image, so it was left out. Tell the user.` }
-      : [],
-  );
-  if (edits.length === 0 || !selection?.vision) return false;
-  session.append({
-    type: 'context/compacted',
-    reason: 'image refused',
-    before: meter.tokens,
-    from: 0,
-    keep: [],
-    edits,
-    failure,
-  });
-  return true;
 }
 
 /** Appends what each source has to say that the model cannot already see. */

@@ -1,4 +1,4 @@
-import { errnoOf, messageOf } from '@tether/protocol';
+import { errnoOf, MiB, messageOf } from '@tether/protocol';
 import OpenAI, { APIError } from 'openai';
 import { directFetch } from './direct.ts';
 import type { Endpoint } from './endpoint.ts';
@@ -8,6 +8,7 @@ import { PROFILES } from './profiles.ts';
 import type { ReplyAssembler } from './reply-assembler.ts';
 import { readStream } from './stream.ts';
 
+const MAX_PLAIN_BYTES = 4 * MiB;
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 function retryAfterMs(headers: Headers | undefined): number | undefined {
@@ -32,12 +33,27 @@ async function finishReading({ body }: Response, giveUp: () => void): Promise<vo
   clearTimeout(timer);
 }
 
+/** The library reads an error or a list of models whole. */
+function withBoundedText(response: Response): Response {
+  const text = async (): Promise<string> => {
+    const chunks: Uint8Array[] = [];
+    let bytes = 0;
+    for await (const chunk of response.body?.values() ?? []) {
+      bytes += chunk.length;
+      if (bytes > MAX_PLAIN_BYTES) break;
+      chunks.push(chunk);
+    }
+    return Buffer.concat(chunks).toString();
+  };
+  return Object.assign(response, { text, json: () => text().then(JSON.parse) });
+}
+
 function clientOf({ baseUrl, key, headers, env }: Endpoint): OpenAI {
   return new OpenAI({
     baseURL: baseUrl,
     apiKey: key ?? 'none',
     defaultHeaders: { ...(!key && { Authorization: null }), ...headers },
-    fetch: fetchFor(env, directFetch),
+    fetch: (...request) => fetchFor(env, directFetch(env))(...request).then(withBoundedText),
     fetchOptions: { redirect: 'manual' },
     // Retries must be logged, and the library's timeout does not cover a stalled stream.
     maxRetries: 0,
@@ -85,6 +101,8 @@ export async function streamChat(
     stop();
     signal.throwIfAborted();
     const { host } = new URL(endpoint.baseUrl);
+    // Only the usage and `[DONE]` were still to come.
+    if (silent && assembler.finishReason) return;
     if (silent) throw new ModelFailure('outage', `${host} was silent for ${silenceMs / 1000} s.`);
     if (error instanceof ModelFailure) throw error;
     if (error instanceof APIError && error.status) {
@@ -94,6 +112,11 @@ export async function streamChat(
     }
     const cause = rootCause(error);
     const why = errnoOf(cause) ?? messageOf(cause);
+    if (/CERT|LEAF_SIGNATURE/.test(why))
+      throw new ModelFailure(
+        'refused',
+        `The certificate of ${host} is not trusted (${why}). Name its authority's file in NODE_EXTRA_CA_CERTS.`,
+      );
     throw new ModelFailure(
       'outage',
       `The connection to ${host} failed (${why}). Check the base URL, and that the service is up.`,

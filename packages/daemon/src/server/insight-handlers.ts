@@ -7,16 +7,14 @@ import { windowOf } from '../workspace/window.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 import type { Handlers } from './peer.ts';
 
-export type InsightMethod = Extract<
-  MethodName,
-  `debug/${string}` | `session/${'search' | 'files' | 'cache' | 'context'}`
->;
+export type InsightMethod =
+  'file/complete' | Extract<MethodName, `debug/${string}` | `session/${'search' | 'cache' | 'context'}`>;
 
 export function insightHandlers(workspace: Workspace): Handlers<InsightMethod> {
   const { home } = workspace;
   return {
     'session/search': (params) => search(home, params),
-    'session/files': async ({ sessionId, query }, { env = {}, signal }) => ({
+    'file/complete': async ({ sessionId, query }, { env = {}, signal }) => ({
       paths: await completePath(query, home.index.head(sessionId).state.cwd, { env, signal }),
     }),
     'session/cache': ({ sessionId }) => ledgerOf(home, sessionId),

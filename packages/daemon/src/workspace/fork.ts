@@ -1,5 +1,6 @@
 import { join, relative } from 'node:path';
 import { type Params, type Result, TetherError } from '@tether/protocol';
+import type { Plan } from '../checkpoints/restore.ts';
 import { planMoves, put } from '../checkpoints/restore.ts';
 import { reversals } from '../checkpoints/rewind.ts';
 import { makeWorktree } from '../checkpoints/worktree.ts';
@@ -10,7 +11,7 @@ import { inheritance, lastWholeTurn } from '../session/inheritance.ts';
 import { newSessionId, type Workspace } from './workspace.ts';
 
 /** Takes the changes of the turns after `turn` out of a fresh copy, as far as they merge. Returns the rest. */
-function windBack(parent: Scope, turn: number, copy: string): string[] {
+function windBack(parent: Scope, turn: number, copy: string): Plan['conflicts'] {
   const { home, state, id } = parent.session;
   const root = rootOf(parent);
   const later = state.checkpoints.changes.filter(
@@ -20,7 +21,7 @@ function windBack(parent: Scope, turn: number, copy: string): string[] {
     reversals(home, later).map(([path, moves]) => [join(copy, relative(root, path)), moves]),
   );
   for (const { path, to } of steps) put(path, to, spoolOf(parent.host.places, id, 'fork'));
-  return conflicts.map(({ path }) => relative(copy, path));
+  return conflicts;
 }
 
 export async function fork(
@@ -38,7 +39,7 @@ export async function fork(
     );
 
   const id = newSessionId();
-  const conflicts: string[] = [];
+  const conflicts: Plan['conflicts'] = [];
   const copy = worktree
     ? await makeWorktree(workspace, rootOf(parent), id, (dir) =>
         conflicts.push(...windBack(parent, inherited.turn, dir)),

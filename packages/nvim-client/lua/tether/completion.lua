@@ -21,7 +21,7 @@ local function matches(session, word)
   if vim.startswith(word, '@') then
     return vim.tbl_map(function(path)
       return { word = (path:find('%s') and '@"%s"' or '@%s'):format(path), equal = 1 }
-    end, session:call('session/files', { query = word:sub(2) }).paths)
+    end, session:call('file/complete', { query = word:sub(2) }).paths)
   end
   local found = {}
   for _, command in ipairs(session.link:call('command/list').commands) do

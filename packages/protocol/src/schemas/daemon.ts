@@ -22,7 +22,9 @@ export const daemonMethods = {
       installed: z
         .object({ version: z.string(), daemon: z.string().describe("The path of the daemon's script.") })
         .optional()
-        .describe("The client's own copy of Tether. A newer one replaces the daemon once that is idle."),
+        .describe(
+          "For Tether's own clients alone: their copy of Tether. A newer one replaces the daemon once that is idle.",
+        ),
     }),
     z.object({
       protocolVersion: z.int(),

@@ -53,7 +53,7 @@ export const insightMethods = {
       cursor: z.string().optional(),
     }),
   ),
-  'session/files': method(
+  'file/complete': method(
     "Completes a path: the best 20 of the unignored files under the session's folder that hold the query's letters in order.",
     InSession.extend({ query: z.string().max(300) }),
     z.object({ paths: z.array(z.string()) }),

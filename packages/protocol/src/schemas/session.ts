@@ -46,7 +46,10 @@ export const sessionMethods = {
     InSession.extend({
       turn: Count,
       worktree: z.string().optional(),
-      conflicts: z.array(z.string()).optional().describe('Files of the copy that still hold later changes.'),
+      conflicts: z
+        .array(z.object({ path: z.string(), reason: z.string() }))
+        .optional()
+        .describe('Files of the copy that still hold later changes.'),
     }),
   ),
   'session/delete': method('Cancels a session, ends its jobs and deletes all that it stored.', InSession, Empty),

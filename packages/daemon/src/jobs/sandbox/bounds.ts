@@ -1,7 +1,8 @@
-import { existsSync, readFileSync, statSync } from 'node:fs';
+import { existsSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
 import { type Env, homeOf, type Places, realpathSoFar } from '@tether/protocol';
 import type { Config } from '../../config/schema.ts';
+import { textOrNothing } from '../../config/text-file.ts';
 import { absolutePath, isInside, realPath } from '../../files/paths.ts';
 import type { Session } from '../../session/session.ts';
 import { cacheDir, keptDir, rootOf, tempDir } from '../storage.ts';
@@ -38,19 +39,11 @@ export function reachOf(path: string, bounds: Bounds): Reach {
   return bounds.get('/') ?? 'read';
 }
 
-export function smallFile(path: string): string {
-  try {
-    return statSync(path, { throwIfNoEntry: false })?.isFile() ? readFileSync(path, 'utf8') : '';
-  } catch {
-    return '';
-  }
-}
-
 /** `.git`, and in a worktree or a submodule the folders that it stands for. */
 export function gitFolders(root: string): { dotGit: string; own: string; common: string } {
   const dotGit = join(root, '.git');
-  const own = resolve(root, /^gitdir: (.+)/.exec(smallFile(dotGit))?.[1]?.trim() ?? dotGit);
-  return { dotGit, own, common: resolve(own, smallFile(join(own, 'commondir')).trim()) };
+  const own = resolve(root, /^gitdir: (.+)/.exec(textOrNothing(dotGit))?.[1]?.trim() ?? dotGit);
+  return { dotGit, own, common: resolve(own, textOrNothing(join(own, 'commondir')).trim()) };
 }
 
 /** The workspace and the folders added to it. One that a link in a writable folder leads to could be the agent's choice. */
@@ -95,7 +88,7 @@ export function boundsOf(situation: Situation, readOnly: boolean): Bounds {
   set('none', [
     ...CREDENTIALS.map((name) => join(home, name)).filter((path) => !roots.some((root) => isInside(root, path))),
     // It also names the registry, so it is hidden only when it holds a token.
-    ...(/_auth|_password/.test(smallFile(npmrc)) ? [npmrc] : []),
+    ...(/_auth|_password|^$/.test(textOrNothing(npmrc)) && existsSync(npmrc) ? [npmrc] : []),
     ...[places.configDir, places.stateRoot, dirname(places.socket), ...sockets],
   ]);
   // These may be links that the agent made, so they only ever take something away.

@@ -1,7 +1,7 @@
 import { spawnSync } from 'node:child_process';
 import { existsSync, mkdirSync } from 'node:fs';
 import { join } from 'node:path';
-import { type Env, homeOf } from '@tether/protocol';
+import { type Env, ensureSocketDir, homeOf } from '@tether/protocol';
 import { isInside } from '../../files/paths.ts';
 import { oneLine } from '../../session/text.ts';
 import type { Launch } from '../command.ts';
@@ -73,6 +73,8 @@ export function confined(
   { readOnly, network, hidden, frozen }: Confinement,
 ): Launch {
   const { places } = situation.host;
+  // Only what exists can be hidden, and a cleaner of temporary files may have removed it.
+  ensureSocketDir(places);
   const { program, problem } = probeSandbox(places.workspace);
   if (program === undefined) throw new Error(`No sandbox can run: ${problem}.`);
   const temp = tempDir(places, situation.session.id);
