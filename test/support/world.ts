@@ -215,7 +215,11 @@ export class World {
     if (input !== undefined) child.stdin.end(input);
     child.done = once(child, 'close').then(([code, signal]) => ({ code: code ?? signal, ...output }));
     child.printed = async (pattern) => {
-      while (!pattern.test(output.stdout + output.stderr)) await once(child, 'output');
+      while (!pattern.test(output.stdout + output.stderr)) {
+        const { code } = await Promise.race([once(child, 'output'), child.done]);
+        if (code !== undefined)
+          throw new Error(`tether ended with ${code} before it printed ${pattern}:\n${output.stderr}`);
+      }
     };
     this.#children.push(child);
     return child;

@@ -102,7 +102,11 @@ main().catch((error: unknown) => {
   report({
     status: 'failed',
     code: code ?? 'DAEMON_UNAVAILABLE',
-    message: code ? messageOf(error) : `The daemon could not start: ${messageOf(error)}`,
+    message: code
+      ? messageOf(error)
+      : /bindings file|NODE_MODULE_VERSION/.test(messageOf(error))
+        ? 'SQLite is not built for this Node. Install Tether again: `npm ci` in a clone, or else with --allow-scripts=better-sqlite3.'
+        : `The daemon could not start: ${messageOf(error)}`,
   });
   process.exit(1);
 });
