@@ -231,6 +231,8 @@ test('with no model, setup takes a key unechoed, tests it, saves it 0600 and ope
     if (round === 0) expect(await ui.shows('Nothing was saved')).not.toContain(key);
   }
   await ui.shows('custom/mine');
+  ui.enter('Hello.');
+  await ui.shows('turn 1');
   const file = join(w.env.TETHER_HOME, 'credentials.toml');
   expect([
     statSync(file).mode & 0o777,

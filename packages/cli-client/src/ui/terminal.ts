@@ -16,7 +16,8 @@ export class Terminal {
   constructor(onKey: (key: Key) => void, onResize: () => void) {
     this.painter = new Painter(onResize);
     process.stdin.setEncoding('utf8').on('data', keyboard(onKey));
-    process.stdin.setRawMode(true);
+    // Set-up's questions leave it paused.
+    process.stdin.setRawMode(true).resume();
     process.prependListener('exit', () => this.release());
   }
 
