@@ -55,7 +55,7 @@ export async function ui() {
     }
     await turn;
     // V8 tidies its heap for some seconds after a burst of work.
-    await sleep(20_000);
+    await sleep(45_000);
     const pid = readFileSync(`${w.dir}/pid`, 'utf8').trim();
     const before = cpuMs(pid);
     await sleep(5000);
