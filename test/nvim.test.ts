@@ -167,6 +167,10 @@ test('it pages history in, follows only from the bottom, shows jobs, and reconne
   expect(await nvim.transcript()).not.toContain('Step **0**');
   await nvim.keys('<C-w>l');
   await nvim.until('vim.api.nvim_input("Ggg") and TEXT(0):find("Step **0**", 1, true)');
+  // A page is painted over several frames, and moves the lines below it.
+  await nvim.until(
+    'select(2, TEXT(0):gsub("Read filler", "")) == 245 and select(2, TEXT(0):gsub("Step ", "")) == 5 and TEXT(0):find("❯ Go.")',
+  );
   await nvim.keys('20G');
   const todos = [{ content: 'Serve', status: 'in_progress' }];
   await session.turn(
