@@ -6,7 +6,7 @@ import { createServer as createTlsServer } from 'node:tls';
 import { expect, test } from 'vitest';
 import { bash, read } from './support/scripted-model.ts';
 import { SERVICES, served } from './support/services.ts';
-import { expectGrowing, needs, succeeds, world } from './support/testing.ts';
+import { expectGrowing, needs, splice, succeeds, world } from './support/testing.ts';
 
 const UNSET = { TETHER_BASE_URL: '', TETHER_MODEL: '', TETHER_API_KEY: '' };
 const label = (name) => `my-${name}/${SERVICES[name].model}`;
@@ -89,11 +89,7 @@ test("requests go through the client's proxy", async () => {
   const proxy = createServer().on('connect', ({ url }, socket) => {
     asked.push(url);
     const onward = connect(new URL(w.model.url).port, '127.0.0.1', () => socket.write('HTTP/1.1 200 OK\r\n\r\n'));
-    for (const [from, to] of [
-      [socket, onward],
-      [onward, socket],
-    ])
-      from.on('error', () => {}).pipe(to);
+    splice(socket, onward);
   });
   await once(proxy.listen(0, '127.0.0.1'), 'listening');
   w.closers.push(() => proxy.close());
@@ -135,11 +131,7 @@ test("a private certificate is refused at once, and trusted through the session'
   );
   const server = createTlsServer({ key: w.read('key'), cert: w.read('cert') }, (near) => {
     const far = connect(new URL(w.model.url).port, '127.0.0.1');
-    for (const [from, to] of [
-      [near, far],
-      [far, near],
-    ])
-      from.on('error', () => {}).pipe(to);
+    splice(near, far);
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');
   w.closers.push(() => server.close());

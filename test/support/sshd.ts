@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
 import { connect, createServer } from 'node:net';
 import { join } from 'node:path';
-import { needs, succeeds } from './testing.ts';
+import { needs, splice, succeeds } from './testing.ts';
 
 /** A real sshd on loopback, whose logins get the world's environment. It is reached by a line that can be cut. */
 export async function sshd(context, w) {
@@ -29,11 +29,7 @@ export async function sshd(context, w) {
   const line = createServer((near) => {
     const far = connect(port, '127.0.0.1');
     sockets.push(near, far);
-    for (const [from, to] of [
-      [near, far],
-      [far, near],
-    ])
-      from.on('error', () => {}).pipe(to);
+    splice(near, far);
     if (link.down) link.cut();
   });
   await once(line.listen(0, '127.0.0.1'), 'listening');

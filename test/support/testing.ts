@@ -54,3 +54,9 @@ export function held(step) {
 
 /** Flags for a `tether run` in which nothing asks and nothing is confined. */
 export const FREE = ['--auto-approve', 'all', '--sandbox', 'off'];
+
+/** Passes bytes both ways between two sockets. Either may be cut. */
+export function splice(near, far) {
+  near.on('error', () => {}).pipe(far);
+  far.on('error', () => {}).pipe(near);
+}
