@@ -34,30 +34,26 @@ const snakeCaseTools = {
   edit: (file_path, old_string, new_string) => ['edit', { file_path, old_string, new_string }],
 };
 
-const tetherRun = (run) => [
-  TETHER,
-  'run',
-  '--auto-approve',
-  'all',
-  '--sandbox',
-  run.sandbox ? 'workspace-write' : 'off',
-];
-const tether = {
-  version: () => execFileSync(TETHER, ['--version'], { encoding: 'utf8' }).trim(),
-  sandboxed: true,
-  setup: (run) => ({
-    TETHER_BASE_URL: run.url,
-    TETHER_MODEL: 'mock',
-    TETHER_API_KEY: KEY,
-    TETHER_CONTEXT_WINDOW: `${CONTEXT}`,
-    TETHER_HOME: join(run.home, '.tether'),
-  }),
-  start: (prompt, run) => [...tetherRun(run), prompt],
-  resume: (prompt, run) => [...tetherRun(run), '--continue', '--no-plan', prompt],
-  plan: (prompt, run) => [...tetherRun(run), '--continue', '--plan', prompt],
-  stop: () => [TETHER, 'daemon', 'stop'],
-  tools: snakeCaseTools,
-};
+function tetherAt(binary) {
+  const command = (run) => [binary, 'run', '--auto-approve', 'all', '--sandbox', run.sandbox ? 'workspace-write' : 'off'];
+  return {
+    version: () => execFileSync(binary, ['--version'], { encoding: 'utf8' }).trim(),
+    sandboxed: true,
+    setup: (run) => ({
+      TETHER_BASE_URL: run.url,
+      TETHER_MODEL: 'mock',
+      TETHER_API_KEY: KEY,
+      TETHER_CONTEXT_WINDOW: `${CONTEXT}`,
+      TETHER_HOME: join(run.home, '.tether'),
+      TETHER_NODE_OPTIONS: process.env.TETHER_NODE_OPTIONS,
+    }),
+    start: (prompt, run) => [...command(run), prompt],
+    resume: (prompt, run) => [...command(run), '--continue', '--no-plan', prompt],
+    plan: (prompt, run) => [...command(run), '--continue', '--plan', prompt],
+    stop: () => [binary, 'daemon', 'stop'],
+    tools: snakeCaseTools,
+  };
+}
 
 // Native binaries are launched directly, without the Node launcher npm puts in front.
 const reasonixRun = (run) => [
@@ -256,7 +252,8 @@ const codexServe = {
 };
 
 export const agents = {
-  tether,
+  tether: tetherAt(TETHER),
+  'tether-other': tetherAt(process.env.OTHER_TETHER ?? 'tether'),
   reasonix,
   dsh,
   opencode,
