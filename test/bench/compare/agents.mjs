@@ -55,6 +55,13 @@ function tetherAt(binary) {
   };
 }
 
+const floor = {
+  version: () => process.version,
+  setup: () => ({}),
+  start: (prompt, run) => [process.execPath, join(import.meta.dirname, 'floor.mjs'), run.url, prompt],
+  tools: snakeCaseTools,
+};
+
 // Native binaries are launched directly, without the Node launcher npm puts in front.
 const reasonixRun = (run) => [
   peer('reasonix', `@reasonix/cli-${PLATFORM}`, 'bin/reasonix'),
@@ -254,6 +261,7 @@ const codexServe = {
 export const agents = {
   tether: tetherAt(TETHER),
   'tether-other': tetherAt(process.env.OTHER_TETHER ?? 'tether'),
+  floor,
   reasonix,
   dsh,
   opencode,
