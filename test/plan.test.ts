@@ -113,3 +113,16 @@ test('!command runs as the user, even in plan mode, and its output reaches the n
   expect((await w.spawn(['run', '-'], { input: '!touch from-stdin' }).done).stdout).toBe('done\n');
   expect(w.has('from-stdin')).toBe(false);
 });
+
+test("turning plan mode on again stops the writes of a planner's approved plan", async () => {
+  const w = await world({ config: { planner_model: 'deepseek-planner' } });
+  const session = await w.session({ mode: 'plan' });
+  const turnPlanModeOn = () => session.slash('/plan').then(() => read('.'));
+  w.model.play(submit('Write f.'), turnPlanModeOn, write('f', ''));
+  await session.prompt();
+  await session.answer('allow');
+  await session.wait();
+  expect([w.has('f'), session.view.state.mode]).toEqual([false, 'plan']);
+  expect(w.model.last.results.at(-1)).toContain('plan mode changes nothing');
+  expect(await session.slash('/plan Off')).toBe('Plan mode is off.');
+});

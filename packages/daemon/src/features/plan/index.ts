@@ -3,7 +3,7 @@ import type { Scope } from '../../core/scope.ts';
 import { configureFrom, type SlashCommand } from '../../core/slash-command.ts';
 import { planner } from './planner.ts';
 import { planSettings } from './settings.ts';
-import { approvedPlan } from './state.ts';
+import { planState } from './state.ts';
 import { exitPlanMode } from './tool.ts';
 
 const planCommand: SlashCommand = {
@@ -11,14 +11,15 @@ const planCommand: SlashCommand = {
   hint: '[TASK | off]',
   description: 'Plan first, and change nothing until the plan is approved',
   async run(args, scope) {
-    await configureFrom(this, { mode: args === 'off' ? 'build' : 'plan' }, scope);
-    if (args && args !== 'off') return { inputId: await scope.say('steer', args) };
-    return { text: `Plan mode is ${args || 'on'}.` };
+    const word = args.toLowerCase() || 'on';
+    await configureFrom(this, { mode: word === 'off' ? 'build' : 'plan' }, scope);
+    if (word !== 'on' && word !== 'off') return { inputId: await scope.say('steer', args) };
+    return { text: `Plan mode is ${word}.` };
   },
 };
 
 function describePlan({ session }: Scope): string | undefined {
-  const plan = approvedPlan.of(session);
+  const plan = planState.of(session).approved;
   return plan && `The plan that the user last approved:\n${plan.text}`;
 }
 
@@ -28,7 +29,7 @@ export default function createPlan(): Feature {
     name: 'plan',
     needs: ['agents'],
     settings: planSettings,
-    state: approvedPlan,
+    state: planState,
     tools: [exitPlanMode],
     commands: [planCommand],
     hooks: { replaceStep: planner, keepInSummary: describePlan },

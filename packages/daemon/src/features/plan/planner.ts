@@ -1,9 +1,10 @@
 import type { LoopHooks } from '../../core/feature.ts';
 import type { Scope } from '../../core/scope.ts';
 import type { Attached } from '../../core/session/events.ts';
+import { untag } from '../../core/session/surface.ts';
 import { children, isWorking, spawn } from '../agents/index.ts';
 import { planSettings } from './settings.ts';
-import { approvedPlan } from './state.ts';
+import { planState } from './state.ts';
 
 /** The model cannot give a child this name, because `subagent` refuses names that start with a bracket. */
 const PLANNER_NAME = '(planner)';
@@ -17,8 +18,7 @@ function userMessagesInTurn({ session }: Scope): { text: string; attachments: At
     const { source, text, image } = message;
     if (source === 'human') inputs.push({ text, attachments: [] });
     if (source !== 'attachment' && source !== 'skill') continue;
-    const withoutTags = text.split('\n').slice(1, -1).join('\n');
-    inputs.at(-1)?.attachments.push({ name: 'attachment', text: withoutTags, image, skill: source === 'skill' });
+    inputs.at(-1)?.attachments.push({ name: 'attachment', text: untag(text), image, skill: source === 'skill' });
   }
   return inputs;
 }
@@ -29,6 +29,8 @@ export const planner: LoopHooks['replaceStep'] = async (scope, signal) => {
   const { settings, inbox, turns } = session.state;
   const model = planSettings.of(daemon.config).planner_model;
   if (!model || settings.mode !== 'plan' || settings.relation === 'child') return undefined;
+  // Plan mode may be turned on again while a plan is carried out. Repeating the approved plan would turn it off.
+  if (planState.of(session).isAnswered) return undefined;
   const inputs = userMessagesInTurn(scope);
   if (inputs.length === 0) return undefined;
 
@@ -47,7 +49,7 @@ export const planner: LoopHooks['replaceStep'] = async (scope, signal) => {
   await session.until(() => steered() || !isPlanning() || undefined, signal);
   if (isPlanning()) return 'answered';
   const { end, text = '', number } = child.session.state.turn ?? {};
-  const latestPlan = approvedPlan.of(child.session);
+  const latestPlan = planState.of(child.session).approved;
   const plan = latestPlan?.turn === number ? latestPlan?.text : undefined;
   if (plan === undefined && end?.outcome !== 'completed')
     return { outcome: end?.outcome ?? 'error', reason: `The planner did not finish. ${end?.reason ?? ''}`.trim() };
