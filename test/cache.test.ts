@@ -152,3 +152,12 @@ Misses:
 `);
   expect(w.model.requests.some(isSummary)).toBe(false);
 });
+
+test("the ledger does not take what a side question used for the session's latest request", async () => {
+  const w = await world();
+  const session = await w.session();
+  await session.turn();
+  const ledger = await session.call('session/cache');
+  await session.slash('/btw Why?');
+  expect(await session.call('session/cache')).toEqual(ledger);
+});

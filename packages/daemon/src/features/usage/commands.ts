@@ -19,8 +19,8 @@ function formatCost({ unpriced }: CacheLedger, amounts: Record<string, number>):
 export const cacheCommand: SlashCommand = {
   name: 'cache',
   description: 'Show the cache hit rate, the cost, and the reason for each miss',
-  run(_, { agent: { session } }) {
-    const ledger = ledgerOf(session.store, session.id);
+  async run(_, { agent: { session } }) {
+    const ledger = await ledgerOf(session.store, session.id);
     const { requests, hitRate, inputTokens, cachedTokens, outputTokens } = ledger;
     if (requests.length === 0) return { text: 'The session has made no request yet.' };
     const chart = requests

@@ -10,8 +10,8 @@ export default function createUsage(): Feature {
     needs: ['compaction'],
     commands: [contextCommand, cacheCommand, costCommand],
     methods: {
-      'session/cache'({ sessionId, cursor = '0', limit = Number.POSITIVE_INFINITY }, { daemon }) {
-        const { requests, ...totals } = ledgerOf(daemon.store, sessionId);
+      async 'session/cache'({ sessionId, cursor = '0', limit = Number.POSITIVE_INFINITY }, { daemon }) {
+        const { requests, ...totals } = await ledgerOf(daemon.store, sessionId);
         const end = Number(cursor) + limit;
         return {
           ...totals,

@@ -2,11 +2,12 @@
 
 import { type CacheLedger, type Params, type Result, TetherError } from '@tether/protocol';
 import type { EventOf, Logged } from '../../core/session/events.ts';
-import { readHistory } from '../../core/session/history.ts';
+import { readHistoryInSteps } from '../../core/session/history.ts';
 import type { SessionStore } from '../../core/session/session.ts';
 import { SessionState } from '../../core/session/state.ts';
 import type { Selection } from '../../platform/model/messages.ts';
 import { type Request, RequestBuilder } from '../../platform/model/request.ts';
+import { Pacer } from '../../platform/pacer.ts';
 
 type Entry = CacheLedger['requests'][number];
 
@@ -15,24 +16,33 @@ const BLOCK_TOKENS = 256;
 const LONG_PAUSE_MS = 300_000;
 
 /** Replays a session's log. With each event that started a request comes a function that rebuilds that request. */
-function* replay(store: SessionStore, sessionId: string): Generator<[Logged, SessionState, (() => Request)?]> {
+async function* replay(
+  store: SessionStore,
+  sessionId: string,
+): AsyncGenerator<[Logged, SessionState, (() => Request)?]> {
+  const pacer = new Pacer();
+  const reading = readHistoryInSteps(store, sessionId, store.index.head(sessionId).seq);
+  let read = reading.next();
+  for (; !read.done; read = reading.next()) await pacer.pause();
+
   const state = new SessionState(store.slices);
   const builder = new RequestBuilder();
-  for (const event of readHistory(store, sessionId, store.index.head(sessionId).seq).events) {
+  for (const event of read.value.events) {
     const sent = event.type === 'step/started' || event.type === 'summary/started';
     yield [event, state, sent ? () => builder.build(state.surface, 'count' in event ? event : undefined) : undefined];
     state.apply(event);
+    await pacer.pause();
   }
 }
 
-export function rebuildRequest(
+export async function rebuildRequest(
   store: SessionStore,
   { sessionId, request }: Params<'debug/request'>,
-): Result<'debug/request'> {
+): Promise<Result<'debug/request'>> {
   const wanted =
     request ?? [...store.log.read(sessionId)].filter(({ type }) => /^(step|summary)\/started$/.test(type)).length;
   let count = 0;
-  for (const [{ seq }, , build] of replay(store, sessionId)) {
+  for await (const [{ seq }, , build] of replay(store, sessionId)) {
     if (!build || ++count < wanted) continue;
     const { body, hash } = build();
     return { request: count, seq, hash, body: body.toString() };
@@ -52,12 +62,12 @@ function causeOf(event: Logged, last: Selection | undefined): string | undefined
   return event.label === last.label ? 'model settings changed' : 'model switch';
 }
 
-export function ledgerOf(store: SessionStore, sessionId: string): CacheLedger {
+export async function ledgerOf(store: SessionStore, sessionId: string): Promise<CacheLedger> {
   const requests: Entry[] = [];
   let causes = new Set(['first request']);
   let current: { intact: boolean; entry: Entry } | undefined;
   let lastAnswered: Entry | undefined;
-  for (const [event, state, build] of replay(store, sessionId)) {
+  for await (const [event, state, build] of replay(store, sessionId)) {
     const cause = causeOf(event, state.surface.selection);
     if (cause) causes.add(cause);
     if (build) {
@@ -69,7 +79,9 @@ export function ledgerOf(store: SessionStore, sessionId: string): CacheLedger {
       current = { intact: build().hash === hash, entry };
       requests.push(entry);
     }
-    if (!current || !('tokens' in event) || typeof event.tokens !== 'object') continue;
+    // `usage/added` does not count: it tells of a child, a search or a side question, and not of the latest request.
+    const endsAttempt = event.type === 'step/replied' || event.type === 'step/failed' || event.type === 'summary/ended';
+    if (!current || !endsAttempt || !event.tokens) continue;
     const { input, cached, output, estimated, cost } = event.tokens;
     const entry = Object.assign(current.entry, { input, cached, output, estimated, cost });
     if (event.type === 'step/failed') continue;
