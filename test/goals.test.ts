@@ -66,3 +66,23 @@ test.each([
   const run = await w.tether('run', ...FREE, '--goal', flag, value, 'For ever.');
   expect(run).toMatchObject({ code: 3, stderr: expect.stringContaining(`The goal used up its ${words}`) });
 });
+
+test('completing a goal does not complete the one that the user has just put in its place', async () => {
+  const w = await world();
+  const session = await w.session();
+  const replaceGoal = () => session.slash('/goal Do the second --max-rounds 1').then(() => update('complete'));
+  w.model.play(replaceGoal, update('block', 1, { reason: 'Seen.' }));
+  await session.slash('/goal Do the first');
+  expect(await session.wait()).toMatchObject({ outcome: 'blocked', reason: 'Seen.' });
+  expect(w.model.last.results[0]).toContain('another goal');
+});
+
+test('a goal whose objective a hook refuses is cleared, and never reaches the model', async () => {
+  const w = await world({ config: { hooks: { UserPromptSubmit: [{ command: 'grep -q payroll && exit 2; true' }] } } });
+  const session = await w.session();
+  await session.slash('/goal Publish the payroll');
+  expect((await session.wait()).reason).toContain('A hook refused');
+  await session.turn(() => session.slash('/goal Mail the payroll').then(() => write('f', '')));
+  expect(session.view.state.goal).toBeUndefined();
+  expect(w.model.last.prompt).not.toContain('payroll');
+});

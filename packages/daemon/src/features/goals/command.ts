@@ -2,8 +2,10 @@ import { TetherError } from '@tether/protocol';
 import { GoalTerms } from '@tether/protocol/schemas';
 import { lookUpEndpoint, requireKnownCost } from '../../core/loop/model-selection.ts';
 import { type CommandScope, type SlashCommand, usageError } from '../../core/slash-command.ts';
+import { ACTIONS, parseTerms } from './arguments.ts';
 import {
   changeGoal,
+  clearGoal,
   currentGoal,
   DEFAULT_ROUNDS,
   describeGoal,
@@ -12,17 +14,9 @@ import {
   requireStorableCheck,
   spentBudget,
 } from './goal.ts';
-import { goalState, type Terms } from './state.ts';
+import type { Terms } from './state.ts';
 
 export const COST_LIMIT = "The goal's limit on cost";
-
-const FLAGS = {
-  verify: 'verify',
-  'max-rounds': 'maxRounds',
-  'max-tokens': 'maxTokens',
-  'max-cost': 'maxCost',
-  'max-minutes': 'maxMinutes',
-};
 
 /** Sends the objective to the model as the user's own message. The goal is stored together with that input. */
 export async function setGoal(terms: Terms, { agent, say, signal }: CommandScope): Promise<{ inputId: string }> {
@@ -33,19 +27,6 @@ export async function setGoal(terms: Terms, { agent, say, signal }: CommandScope
   return { inputId: await say('steer', terms.objective, [], () => [goalStart(agent.session, terms, 'human')]) };
 }
 
-function parseTerms(args: string): unknown {
-  const [whole = '', , quoted] = /^(["'])(.*?)\1(?=\s+--|$)/s.exec(args) ?? [];
-  const [objective, ...rest] = ` ${args.slice(whole.length)}`.split(
-    new RegExp(`\\s--(${Object.keys(FLAGS).join('|')})(?:=|\\s+|$)`),
-  );
-  const terms: Record<string, unknown> = { objective: quoted ?? objective?.trim() };
-  for (let at = 0; at < rest.length; at += 2) {
-    const value = (rest[at + 1] ?? '').trim().replace(/^(["'])((?:(?!\1).)*)\1$/s, '$2');
-    terms[FLAGS[rest[at] as keyof typeof FLAGS]] = rest[at] === 'verify' ? value : Number(value);
-  }
-  return terms;
-}
-
 export const goalCommand: SlashCommand = {
   name: 'goal',
   hint: '[OBJECTIVE [--verify CMD] [--max-rounds|--max-tokens|--max-cost|--max-minutes N] | pause | resume | clear]',
@@ -53,20 +34,21 @@ export const goalCommand: SlashCommand = {
   async run(args, scope) {
     const { session } = scope.agent;
     const current = currentGoal(session);
-    if (args && !/^(pause|resume|clear)$/.test(args)) {
+    const action = ACTIONS.find((each) => each === args.toLowerCase());
+    if (args && !action) {
       const terms = GoalTerms.safeParse(parseTerms(args)).data;
       if (!terms) throw usageError(this);
       const text = terms.verify && `Goal: ${terms.objective}. Its check: ${terms.verify}`;
       return { ...(await setGoal(terms, scope)), text };
     }
     if (!current) return { text: 'There is no goal.' };
-    if (args === 'clear') {
-      goalState.append(session, { type: 'goal/changed' }, { durable: true });
+    if (action === 'clear') {
+      clearGoal(session);
       return { text: 'The goal is cleared.' };
     }
-    if (args && current.phase === 'complete')
+    if (action && current.phase === 'complete')
       throw new TetherError('INVALID_PARAMS', 'The goal is complete. Set a new one.');
-    if (args === 'resume') {
+    if (action === 'resume') {
       // Resuming a goal that has used up a budget grants that budget again.
       const renewed = spentBudget(current) ? { spentTokens: 0, spentCost: 0, spentMs: 0 } : {};
       const extraRounds = current.roundsStarted < current.maxRounds ? 0 : Math.min(current.maxRounds, DEFAULT_ROUNDS);
@@ -75,7 +57,7 @@ export const goalCommand: SlashCommand = {
       );
       return { inputId };
     }
-    const shown = (args === 'pause' && changeGoal(session, { phase: 'paused' })) || current;
+    const shown = (action === 'pause' && changeGoal(session, { phase: 'paused' })) || current;
     const minutes = Math.round(shown.spentMs / 60_000);
     const spent = `${shown.roundsStarted} of ${shown.maxRounds} rounds, ${shown.spentTokens} tokens, ${minutes} minutes.`;
     return { text: `${describeGoal(shown)}\n${spent}` };

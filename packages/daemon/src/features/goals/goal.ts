@@ -49,6 +49,15 @@ export function changeGoal(session: Session, changes: Partial<Goal>): Goal | und
   return goalState.of(session).goal;
 }
 
+export function clearGoal(session: Session): void {
+  goalState.append(session, { type: 'goal/changed' }, { durable: true });
+}
+
+/** A hook may refuse the input that holds the objective. The model must then not get it by way of the goal. */
+export function clearRefusedGoal(session: Session): void {
+  if (session.state.inbox.refusals.has(goalState.of(session).inputId ?? '')) clearGoal(session);
+}
+
 /** Names the budget that is used up, such as "1000 tokens", if there is one. */
 export function spentBudget(goal: Goal): string | undefined {
   const { maxTokens, maxCost, maxMinutes, spentTokens, spentCost, spentMs } = goal;

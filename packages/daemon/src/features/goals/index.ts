@@ -3,6 +3,7 @@ import { commandScope, offerEnvironment, readyAgent } from '../../core/loop/clie
 import { endpointOf, requireKnownCost } from '../../core/loop/model-selection.ts';
 import type { Scope } from '../../core/scope.ts';
 import { COST_LIMIT, goalCommand, setGoal } from './command.ts';
+import { clearRefusedGoal } from './goal.ts';
 import { goalBudget, goalDriver, goalFacts } from './rounds.ts';
 import { goalState } from './state.ts';
 import { createGoal, getGoal, updateGoal } from './tools.ts';
@@ -29,7 +30,13 @@ export default function createGoals(): Feature {
       },
     },
     context: [goalFacts],
-    hooks: { checkBudget: goalBudget, beforeStep: requirePriceForGoal },
+    hooks: {
+      checkBudget: goalBudget,
+      beforeStep(scope) {
+        clearRefusedGoal(scope.session);
+        requirePriceForGoal(scope);
+      },
+    },
     driver: goalDriver,
   };
 }

@@ -4,7 +4,7 @@ import { rootSessionOf } from '../../core/loop/lineage.ts';
 import { deliver } from '../../core/session/deliver.ts';
 import type { Session } from '../../core/session/session.ts';
 import { plural } from '../../platform/text.ts';
-import { changeGoal, currentGoal, describeGoal, goalChange, spentBudget } from './goal.ts';
+import { changeGoal, clearRefusedGoal, currentGoal, describeGoal, goalChange, spentBudget } from './goal.ts';
 import { outcomeOfGoal } from './outcome.ts';
 import { isStalled, MAX_IDLE_ROUNDS } from './progress.ts';
 import { goalState } from './state.ts';
@@ -56,6 +56,7 @@ export const goalDriver: Driver = {
 
   onIdle(agent) {
     const { session, environment, daemon } = agent;
+    clearRefusedGoal(session);
     const goal = currentGoal(session);
     if (!goal?.armed || agent.unloggedEnd) return;
     if (!environment) return disarmAfterCrash(session);

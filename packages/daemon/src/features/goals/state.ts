@@ -26,9 +26,17 @@ interface GoalState {
   firstTurn: number;
   /** The number of the event that last armed the goal. */
   armedBy: number;
+  /** The input that brings the objective to the model, if the user set the goal. */
+  inputId?: string;
   /** Set if a goal was cleared while it was being worked on, until the user asks for something else. */
   wasDropped?: boolean;
   rounds: readonly Round[];
+}
+
+/** A user's goal is stored just after the input that holds its objective. */
+function inputIdOf(goal: Goal | undefined, { inbox }: SessionState): string | undefined {
+  if (goal?.setBy !== 'human') return undefined;
+  return [...inbox.queue.values()].findLast(({ text }) => text === goal.objective)?.id;
 }
 
 function withChange(state: GoalState, event: Logged<z.infer<typeof GoalChanged>>, core: SessionState): GoalState {
@@ -43,6 +51,7 @@ function withChange(state: GoalState, event: Logged<z.infer<typeof GoalChanged>>
     workedAt: time,
     firstTurn: isNew ? turn + (isInTurn ? 0 : 1) : state.firstTurn,
     armedBy: goal?.armed && !wasArmed ? seq : state.armedBy,
+    inputId: isNew || !goal ? inputIdOf(goal, core) : state.inputId,
     wasDropped: !goal && wasArmed,
     rounds: goal?.armed && wasArmed ? state.rounds : [],
   };

@@ -15,6 +15,7 @@ import {
   requireStorableCheck,
   spentBudget,
 } from './goal.ts';
+import { goalState } from './state.ts';
 
 const VERIFY_TIMEOUT_MS = 1_800_000;
 const CHECK_OUTPUT_BYTES = 2048;
@@ -87,6 +88,9 @@ function requireUpdatable({ revision, action }: Update, scope: CallScope): void 
   const goal = currentGoal(scope.session);
   if (!goal) throw new ToolError('NO_GOAL', 'There is no goal.');
   requireAuthority(scope, action === 'complete' || action === 'block');
+  // Every goal starts at revision 1, so the number cannot show that the model means one that the user has replaced.
+  const isUnseen = scope.session.state.inbox.queue.has(goalState.of(scope.session).inputId ?? '');
+  if (isUnseen) throw new ToolError('STALE_REVISION', 'The user has just set another goal. Their message follows.');
   if (goal.revision !== revision) throw new ToolError('STALE_REVISION', `The goal has changed.\n${describeGoal(goal)}`);
   if (goal.phase === 'complete') throw new ToolError('GOAL_COMPLETE', 'The goal is complete already.');
   if (action === 'resume' && (goal.phase === 'paused' || goal.limit || spentBudget(goal)))
