@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { bash, call, edit, read, together } from './support/scripted-model.ts';
 import { expectGrowing, world } from './support/testing.ts';
+import { KEY } from './support/world.ts';
 
 const from = (w, source) =>
   w.model.last.messages.flatMap(({ content }) =>
@@ -126,6 +127,19 @@ describe('skills', () => {
     expect((await w.tether('run', '/init')).stdout).toBe('done\n');
     expect(w.model.last.messages[1].content).toContain('Write an AGENTS.md');
   });
+});
+
+test('a fact replaces none that only begins alike, has no key in its name, and is forgotten in its own scope', async () => {
+  const w = await world();
+  const session = await w.session();
+  const inScope = (action, scope) => call('memory', { action, name: 'tea', text: `Tea of the ${scope}.`, scope });
+  await session.turn(together(inScope('save', 'workspace'), inScope('save', 'user'), inScope('forget', 'user')));
+  const start = '在这个项目里运行任何数据库迁移之前一定要先';
+  for (const fact of [`${start}备份`, `${start}通知`, `${start}备份`, `Use ${KEY}`])
+    await session.slash(`/memory add ${fact}`);
+  const listed = await session.slash('/memory');
+  expect(listed.match(/备份|通知|Tea of the \w+/g).sort()).toEqual(['Tea of the workspace', '备份', '通知']);
+  expect(listed).not.toContain(KEY);
 });
 
 test('up to four matching facts are recalled, once each, in Chinese too', async () => {

@@ -12,7 +12,7 @@ const memoryCommand: SlashCommand = {
     const [, action, text] = /^(add|add-user|forget)\s+(.+)$/s.exec(args) ?? [];
     if (args && !action) throw usageError(this);
     try {
-      if (action === 'forget') return { text: forget(text, agent) };
+      if (action === 'forget') return { text: forget({ name: text }, agent) };
       if (action) return { text: save({ text, scope: action === 'add' ? 'workspace' : 'user' }, agent) };
     } catch (error) {
       throw new TetherError('INVALID_PARAMS', messageOf(error));
