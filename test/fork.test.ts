@@ -1,7 +1,7 @@
-import { existsSync, readFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { bash, edit, read, write } from './support/scripted-model.ts';
+import { bash, call, edit, read, write } from './support/scripted-model.ts';
 import { expectGrowing, sandboxedWorld, world } from './support/testing.ts';
 
 test("a fork's first request extends its parent's at that turn, and ps shows the family", async () => {
@@ -53,4 +53,19 @@ test('a fork in a worktree has the files of that turn, cannot touch the workspac
   for (const id of [sessionId, idle.sessionId]) await w.tether('rm', id);
   expect((await w.json('gc')).kept).toEqual([worktree]);
   expect([existsSync(worktree), existsSync(idle.worktree)]).toEqual([true, false]);
+});
+
+test('a fork and a child in a worktree can run commands in a folder that was empty', async () => {
+  const w = await world({ files: { f: '' } });
+  mkdirSync(w.path('empty'));
+  const parent = await w.session({ cwd: 'empty', sandbox: 'off', autoApprove: 'all' });
+  await parent.turn();
+  const fork = await w.attach((await parent.call('session/fork', { worktree: true })).sessionId);
+  const inFolder = [expect.stringContaining('/empty\n[exit code 0]')];
+  expect(await fork.results(bash('pwd'))).toEqual(inFolder);
+  const isChild = ({ prompt }) => prompt.includes('You are a subagent');
+  w.model.otherwise = (request) => (isChild(request) && request.results.length === 0 ? bash('pwd') : 'done');
+  await parent.turn(call('subagent', { name: 'a', prompt: 'Look.', worktree: true }));
+  await parent.wait();
+  expect(w.model.requests.findLast(isChild).results).toEqual(inFolder);
 });

@@ -1,4 +1,4 @@
-import { existsSync } from 'node:fs';
+import { existsSync, mkdirSync } from 'node:fs';
 import { join, relative } from 'node:path';
 import type { ContextSource } from '../../core/feature.ts';
 import type { Agent } from '../../core/loop/agent.ts';
@@ -91,6 +91,9 @@ async function settingsFor(parent: Scope, options: SpawnOptions, childId: string
   const mode = options.planner ? 'plan' : stepMode;
   const readOnly = options.readOnly || mode === 'plan' || settings.sandbox === 'read-only';
   const copy = options.worktree && !readOnly ? await makeWorktree(daemon, rootOf(parent), childId) : undefined;
+  const place = copy && { worktree: copy, cwd: join(copy, relative(rootOf(parent), settings.cwd)) };
+  // The copy lacks a folder that is empty or ignored.
+  if (place) mkdirSync(place.cwd, { recursive: true });
   const parentMayUse = (tool: string): boolean => settings.tools?.includes(tool) ?? true;
   const tools = options.tools?.filter(parentMayUse) ?? settings.tools;
   return {
@@ -108,7 +111,7 @@ async function settingsFor(parent: Scope, options: SpawnOptions, childId: string
     model: options.model ?? settings.model,
     sandbox: readOnly ? 'read-only' : settings.sandbox,
     unattended: !options.planner && !agentSettings.of(daemon.config).agents.forward_approvals,
-    ...(copy && { worktree: copy, cwd: join(copy, relative(rootOf(parent), settings.cwd)) }),
+    ...place,
   };
 }
 

@@ -1,3 +1,4 @@
+import { mkdirSync } from 'node:fs';
 import { join, relative } from 'node:path';
 import { type Params, type Result, TetherError } from '@tether/protocol';
 import { applyUnrecorded } from '../../core/changes/apply.ts';
@@ -50,6 +51,8 @@ export async function fork(
   const copy = worktree ? await makeWorktree(daemon, rootOf(parent), id, { adjust }) : undefined;
   if (copy && state.settings.worktree) await shareBaseline(state.settings.worktree, copy, daemon);
   const place = copy && { worktree: copy, cwd: join(copy, relative(rootOf(parent), state.settings.cwd)) };
+  // The copy lacks a folder that is empty or ignored.
+  if (place) mkdirSync(place.cwd, { recursive: true });
   const settings: SessionSettings = {
     ...state.settings,
     unattended: undefined,
