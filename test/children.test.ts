@@ -78,6 +78,17 @@ test('a named agent brings its role and its tools', async () => {
   expect([requestsOf(w, 'a')[0].prompt.includes('Be harsh.'), w.has('f')]).toEqual([true, false]);
 });
 
+test('a named agent whose limits cannot be read starts with a warning', async () => {
+  const file = '---\ndescription: x\nread-only: true\nmaxTurns: ten\nisolation: work-tree\n---\nLook.';
+  const w = await world({ files: { '.tether/agents/looker.md': file } });
+  const session = await w.session(UNCONFINED);
+  await session.turn(child('a', { agent: 'looker' }));
+  await session.wait();
+  expect(session.items('notice').map(({ text }) => text)).toContain(
+    'The agent looker runs without these parts of its file: read-only, maxturns: ten, isolation: work-tree.',
+  );
+});
+
 test('a message gives a finished child more to do, and an interrupt or a cancel stops a working one', async () => {
   const w = await world();
   const scripts = {

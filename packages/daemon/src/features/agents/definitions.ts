@@ -27,6 +27,8 @@ const USED_KEYS = [
   'isolation',
   'skills',
 ];
+/** Keys that would restrict a child in another agent, or under their right spelling. */
+const UNUSED_GUARD = /^(hooks|read-?only|(dis)?allowed[-_]?tools|max[-_]turns)$/;
 const MAX_LISTED = 50;
 
 /** Tools that are of no use without these others. */
@@ -69,23 +71,31 @@ function definitionOf(page: Page, place: Place): { definition: Definition; unuse
   const unused = page.keysOtherThan(isPlanning ? [...USED_KEYS, 'permissionmode'] : USED_KEYS);
   const tools = page.field('tools') ? toolsIn(page, 'tools', unused, place) : undefined;
   const skills = page.list('skills', { bySpaces: true }) ?? [];
+  const maxTurns = Math.floor(Number(page.field('maxturns')));
+  const worktree = page.field('isolation')?.toLowerCase() === 'worktree';
+  const unusableValues = Object.entries({ maxturns: maxTurns > 0, isolation: worktree })
+    .filter(([key, isUsable]) => !isUsable && page.field(key))
+    .map(([key]) => `${key}: ${page.field(key)}`);
   const definition = {
     name: (page.field('name') ?? basename(page.path).slice(0, -3)).toLowerCase(),
     description: oneLine((page.field('description') ?? '').replaceAll('\\n', ' '), 500),
     role: skills.length > 0 ? `${page.body}\n\nBefore you start, load these skills: ${skills.join(', ')}.` : page.body,
     model: page.field('model'),
     effort: page.field('effort'),
-    maxSteps: Math.floor(Number(page.field('maxturns'))) > 0 ? Math.floor(Number(page.field('maxturns'))) : undefined,
+    maxSteps: maxTurns > 0 ? maxTurns : undefined,
     tools: tools && skills.length > 0 ? [...tools, 'skill'] : tools,
     deniedTools: toolsIn(page, 'disallowedtools', unused, place),
     readOnly:
       page.flag('read_only') ||
       isPlanning ||
       tools?.every((tool) => !/write$|edit|bash|\*|^mcp__/.test(tool.replace('todo_write', ''))),
-    worktree: page.field('isolation') === 'worktree',
+    worktree,
   };
-  const lostGuards = unused.filter((part) => part === 'hooks' || part.startsWith('the pattern of'));
-  return { definition: { ...definition, lostGuards }, unused };
+  const lostGuards = unused.filter((part) => UNUSED_GUARD.test(part) || part.startsWith('the pattern of'));
+  return {
+    definition: { ...definition, lostGuards: [...lostGuards, ...unusableValues] },
+    unused: [...unused, ...unusableValues],
+  };
 }
 
 /** `folders` are where projects keep theirs, the one that wins first. The user's come after those. */
