@@ -196,3 +196,18 @@ test("a client's default gives way to the user's setting, and that to the sessio
   await killDaemon(w);
   await w.model.request(2);
 });
+
+test('the model is not told of an old crash again once the note has left the conversation', async () => {
+  const w = await world();
+  w.model.play(never);
+  const sessionId = (await w.tether('run', ...AUTO, '--detach', 'Go.')).stdout.trim();
+  await w.model.request(1);
+  await killDaemon(w);
+  await w.model.request(2);
+  expect(w.model.last.prompt).toContain('Tether was restarted');
+  const session = await w.attach(sessionId);
+  await session.wait();
+  await session.slash('/undo');
+  await session.turn();
+  expect(w.model.last.prompt).not.toContain('Tether was restarted');
+});

@@ -8,8 +8,9 @@ const NOTE =
 const recoveryNote: ContextSource = {
   name: 'recovery',
   read({ session }) {
-    const { total } = recoveries.of(session);
-    return total === 0 ? undefined : [{ key: '', version: String(total), text: NOTE }];
+    const { total, isNew } = recoveries.of(session);
+    // An old note must not come back after a compaction or a rewind, as if there had been another crash.
+    return isNew ? [{ key: '', version: String(total), text: NOTE }] : undefined;
   },
 };
 

@@ -13,6 +13,8 @@ interface Recoveries {
   /** How many there have been since the session last got anywhere, and at how many of those it was suspect. */
   atThisStep: number;
   asSuspect: number;
+  /** Set until the model has replied after the latest one. */
+  isNew?: boolean;
 }
 
 export const recoveries = new StateSlice<Recoveries, typeof Recovered | typeof Cleared>({
@@ -23,15 +25,21 @@ export const recoveries = new StateSlice<Recoveries, typeof Recovered | typeof C
     const { total, atThisStep, asSuspect } = state;
     switch (event.type) {
       case 'session/recovered':
-        return { total: total + 1, atThisStep: atThisStep + 1, asSuspect: asSuspect + Number(event.suspect) };
+        return {
+          total: total + 1,
+          atThisStep: atThisStep + 1,
+          asSuspect: asSuspect + Number(event.suspect),
+          isNew: true,
+        };
       case 'recovery/cleared':
         return { ...state, asSuspect: 0 };
       case 'step/replied':
+        return state.isNew ? { total, atThisStep: 0, asSuspect: 0 } : state;
       case 'usage/added':
       case 'call/finished':
       case 'context/compacted':
       case 'turn/ended':
-        return atThisStep === 0 ? state : { total, atThisStep: 0, asSuspect: 0 };
+        return atThisStep === 0 ? state : { ...state, atThisStep: 0, asSuspect: 0 };
       default:
         return state;
     }
