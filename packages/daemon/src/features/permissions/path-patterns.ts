@@ -31,12 +31,31 @@ function compileAt(root: string, { pattern = '**', exact }: Rule, { env }: Scope
   return { base: resolved(base), glob, unanchored: base === '' && glob.startsWith('**') };
 }
 
+const GLOB_OPTIONS = { dot: true, noextglob: true, nonegate: true, posix: true };
+
+/**
+ * The ways to read a glob. Web frameworks name folders `(shop)` and `[user-id]`, so parentheses and brackets may be part
+ * of a name. A reading that is no valid pattern is left out, because ripgrep would refuse the whole search.
+ */
+function readingsOf(glob: string): string[] {
+  const escaping = (characters: string): string =>
+    glob.replace(/\\.|[()|[\]]/gs, (token) =>
+      token.length === 1 && characters.includes(token) ? `\\${token}` : token,
+    );
+  const literal = escaping('()|[]');
+  if (literal === glob) return [glob];
+  // ripgrep knows a choice such as `(a|b)` only as `{a,b}`, and not inside other braces.
+  const asBraces = (choice: string): string => `{${choice.slice(1, -1).replaceAll('|', ',')}}`;
+  const withBraces = glob.includes('{') ? glob : glob.replace(/\([^()|]*\|[^()]*\)/g, asBraces);
+  // picomatch turns an invalid pattern into this expression, which matches nothing.
+  const isValid = (reading: string): boolean => picomatch.makeRe(reading, GLOB_OPTIONS).source !== '$^';
+  return [...new Set([...[glob, withBraces, escaping('()|')].filter(isValid), literal])];
+}
+
 /** The returned function finds the outermost match among a path and its parents, as a rule for a folder covers its files. */
 function matcher(pattern: PathPattern, isRestriction: boolean): (path: string) => string | undefined {
   const { base, glob, unanchored } = pattern;
-  const matches = glob
-    ? picomatch(glob, { dot: true, noextglob: true, nonegate: true, nocase: isRestriction })
-    : undefined;
+  const matches = glob ? picomatch(readingsOf(glob), { ...GLOB_OPTIONS, nocase: isRestriction }) : undefined;
   return (path) => {
     const inside = isInside(path, base);
     if (!inside && !(unanchored && isRestriction)) return undefined;
@@ -72,7 +91,9 @@ export async function pathsMatching(rules: Rule[], scope: Scope & { signal: Abor
     // The search lists only files, so it would miss a folder that holds none.
     const entries = statSync(base).isDirectory() ? readdirSync(base) : [];
     for (const name of entries) for (const test of tests) if (test(join(base, name))) found.add(join(base, name));
-    const globs = here.flatMap(({ glob }) => [`--iglob=/${glob}`, `--iglob=/${glob}/**`]);
+    const globs = here
+      .flatMap(({ glob }) => readingsOf(glob))
+      .flatMap((glob) => [`--iglob=/${glob}`, `--iglob=/${glob}/**`]);
     for await (const line of ripgrep(['--files', '--no-ignore', ...globs], '.', base, scope)) {
       for (const path of tests.flatMap((test) => test(join(base, line)) ?? [])) found.add(path);
     }
