@@ -109,6 +109,7 @@ test('--verify tests the merged result in the sandbox, and a failure changes not
   );
   expect(failing).toMatchObject({ code: 3, stdout: expect.stringMatching(/saw agent user\n.*exited with 1/s) });
   expect([w.read('shared').includes('agent'), w.has('stray'), session.has('stray')]).toEqual([false, false, false]);
+  await expect(session.land({ verify: 'git fetch' })).rejects.toThrow('would leave the sandbox');
   await w.tether('land', '--yes', '--verify', 'test -e made && grep -q agent shared && grep -q user shared');
   expect(w.read('shared')).toContain('agent');
   expect([await w.json('ps'), readdirSync(join(w.places.stateDir, 'worktrees'))].map(({ length }) => length)).toEqual([
@@ -186,10 +187,17 @@ test("a stash that took the user's uncommitted work holds the landing back", asy
   w.write('a', 'mine\n');
   w.write('untracked', 'mine\n');
   const session = await worktreeSession(w);
-  await session.turn(bash('git stash -uq; touch new'));
+  await session.turn(bash('git stash -uq; echo x > later; git stash -uq; touch new'));
   expect((await session.land()).conflicts.map(({ path }) => path).sort()).toEqual([w.path('a'), w.path('untracked')]);
-  await session.turn(bash('git stash pop'));
+  await session.turn(bash('git stash pop; git stash pop; rm later'));
   expect((await session.land()).files).toMatchObject([{ path: w.path('new') }]);
+});
+
+test('a landing counts the files that it leaves out and has no room to name', async (context) => {
+  const w = await gitWorld(context);
+  const session = await worktreeSession(w);
+  for (let count = 0; count < 22; count++) w.git('init', '-q', '--template=', session.path(`nested-${count}`));
+  expect((await session.land()).leftOut.slice(19)).toEqual([expect.stringContaining('nested-'), 'and 2 more']);
 });
 
 test('a branch has earlier landings, but no file that was brought along, left out as sparse, or only converted', async (context) => {

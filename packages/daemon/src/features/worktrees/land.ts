@@ -42,7 +42,8 @@ async function landNow(agent: Agent, branch: string | undefined, checked: Landin
     const plan = await planLanding(agent, { asBranch: branch !== undefined });
     const { work, steps, report } = plan;
     if (report.outcome !== 'ready') return report;
-    if (checked && fingerprintOf(checked) !== fingerprintOf(plan)) break;
+    // A plan that was not ready has not been checked, even if only an editor's unsaved text stood in its way.
+    if (checked && (checked.report.outcome !== 'ready' || fingerprintOf(checked) !== fingerprintOf(plan))) break;
     if (branch !== undefined) {
       await makeBranch(branch, plan, agent);
       return { ...report, outcome: 'landed', branch };

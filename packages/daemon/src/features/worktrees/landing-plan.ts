@@ -108,12 +108,13 @@ export async function planLanding(agent: Agent, { asBranch = false } = {}): Prom
     ...skipped.map((name) => `${readableName(name)} (over 32 MiB, unreadable, or a nested repository)`),
     ...(await ignoredWork(work, agent)).map((name) => `${readableName(name)} (ignored by git)`),
   ];
+  const unnamed = leftOut.splice(MAX_LEFT_OUT).length;
   const report: Landing = {
     outcome: conflicts.length > 0 ? 'conflict' : files.length > 0 ? 'ready' : 'empty',
     files,
     conflicts,
     resolvable: clashes.length > 0 || undefined,
-    leftOut: leftOut.slice(0, MAX_LEFT_OUT),
+    leftOut: unnamed > 0 ? [...leftOut, `and ${unnamed} more`] : leftOut,
     branch: await branchOf(work, agent),
   };
   return { work, steps, report };

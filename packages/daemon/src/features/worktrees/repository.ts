@@ -4,7 +4,7 @@ import { existsSync, writeFileSync } from 'node:fs';
 import { mkdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { FileSummary, Places } from '@tether/protocol';
-import { runGit } from '../../core/changes/git.ts';
+import { gitText, runGit } from '../../core/changes/git.ts';
 import { commitNamed, gitIn, gitProgram } from '../../core/changes/uncommitted.ts';
 import { readTextOrEmpty } from '../../platform/fs/text-file.ts';
 import { gitFolders } from '../../platform/sandbox/bounds.ts';
@@ -52,11 +52,15 @@ export async function committedChanges(
   return new Map(fields.flatMap((name, at) => (at % 2 === 1 ? [[name, statusOf(fields[at - 1] ?? '')]] : [])));
 }
 
-/** The files in the latest stash, untracked ones included. */
+/** The files in all of the stashes, untracked ones included. */
 export async function stashedNames(worktree: string, places: Places): Promise<Set<string>> {
   if (!(await commitNamed('refs/stash', worktree, places))) return new Set();
-  const names = (...commits: string[]): Promise<string[]> =>
-    runGit(gitIn(worktree, places, ...DIFF_TREE, '--name-only', ...commits));
-  // A stash has a third parent only if it holds untracked files.
-  return new Set([...(await names('refs/stash^', 'refs/stash')), ...(await names('refs/stash^3').catch(() => []))]);
+  const stashes = await gitText(gitIn(worktree, places, 'rev-list', '--walk-reflogs', '--parents', 'refs/stash'));
+  // A stash's first parent is the commit that it was made on. It has a third only if it holds untracked files.
+  const comparisons = stashes.split('\n').flatMap((line) => {
+    const [stash, base, , untracked] = line.split(' ');
+    return [`${stash} ${base}\n`, untracked ? `${untracked}\n` : ''];
+  });
+  const call = gitIn(worktree, places, ...DIFF_TREE, '--name-only', '--stdin');
+  return new Set(await runGit({ ...call, input: comparisons.join('') }));
 }

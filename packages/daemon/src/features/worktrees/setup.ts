@@ -4,7 +4,7 @@ import type { Scope } from '../../core/scope.ts';
 import { worktreeSettings } from './settings.ts';
 
 const REQUEST_ID = 'worktree setup';
-export const SETUP_TIMEOUT_MS = 30 * 60_000;
+const SETUP_TIMEOUT_MS = 30 * 60_000;
 
 /**
  * Queues `worktree.setup`, if it is due, and returns whether it was. The command comes with an input as a call of `bash`,

@@ -39,7 +39,7 @@ export function requireIdle(agent: Agent): void {
     );
 }
 
-export function targetOf({ kind }: Pick<Transfer, 'kind'>, agent: Agent): string {
+function targetOf({ kind }: Pick<Transfer, 'kind'>, agent: Agent): string {
   return kind === 'update' ? rootOf(agent) : agent.daemon.places.workspace;
 }
 

@@ -26,6 +26,10 @@ async function run(command: string, cwd: string, scratch: Agent, signal: AbortSi
   const access = commandAccess(command, cwd, undefined, scratch);
   const verdict = judgeCommand(access, scratch);
   if (verdict.decision === 'deny') throw new TetherError('INVALID_PARAMS', `The check may not run: ${verdict.reason}`);
+  if (access.escalate && verdict.decision === 'ask') {
+    const message = `The check may not run: \`${command}\` would leave the sandbox, and nobody can be asked. Run it yourself, or allow it with an unsandboxed(…) rule.`;
+    throw new TetherError('INVALID_PARAMS', message);
+  }
   const job = await startUserJob(access, userJobSpec(command), scratch, signal);
   const end = await session.until(() => job.end, signal);
   const { text } = readExcerpt(jobs.outputOf(job), 0, OUTPUT_BYTES, () => 'a file that is not kept');
