@@ -12,6 +12,9 @@ test.each([
   ['rebase-apply/apply-opt', " '-C1' '--whitespace=fix'\n", " '-C1' '--whitespace=fix'\n"],
   ['sequencer/opts', '[options]\n\tstrategy = evil\n\tsignoff = true\n', '[options]\n\tsignoff = true\n'],
   ['BISECT_NAMES', " 'src'; evil\n", ''],
+  // A file's bytes are given one for one, so these are the UTF-8 of a branch with a Chinese name.
+  ['BISECT_START', '\xe4\xb8\xbb\n', '\xe4\xb8\xbb\n'],
+  ['BISECT_START', '--orphan\n', ''],
   ['ORIG_HEAD', 'ref: refs/heads/main\n', ''],
   ['rebase-merge/unheard-of', 'x', undefined],
 ])('%s keeps only its safe lines: %j', (name, content, safe) => {

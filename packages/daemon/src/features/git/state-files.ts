@@ -39,7 +39,8 @@ const SAFE_LINES: [file: RegExp, line: RegExp][] = [
   [/^sequencer\/opts$/, new RegExp(`^(\\[options\\]|\\t(strategy = ${STRATEGY}|(?!strategy )[a-z-]+ = [\\w=-]*))$`)],
   [/^rebase-apply\/apply-opt$/, /^( '(-[Cp]\d+|--(whitespace=[a-z-]+|ignore-(space-change|whitespace)|reject))')*$/],
   [/^BISECT_NAMES$/, /^( '[^']*')*$/],
-  [/^BISECT_START$/, /^\w/],
+  // This is a branch's name in any script, which must not pass for an option.
+  [/^BISECT_START$/, /^[\w\u0080-\u00ff]/],
   [/^([A-Z_]+_HEAD|AUTO_MERGE|MERGE_AUTOSTASH|BISECT_EXPECTED_REV)$/, /^[0-9a-f]{40}/],
 ];
 
