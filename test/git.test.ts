@@ -214,6 +214,26 @@ describe('while others work on the repository', () => {
     expect([subjects(w), w.git('status', '--short')]).toEqual([['Agent', 'First'], '']);
   });
 
+  test('permission to delete a branch ends once an import that had to wait is done', async (context) => {
+    const w = await gitWorld(context);
+    w.git('branch', 'merged');
+    w.git('branch', 'precious');
+    w.write('.git/refs/heads/merged.lock', '');
+    await unasked(await w.session(), 'git branch -d merged');
+    rmSync(w.path('.git/refs/heads/merged.lock'));
+    writeScript(w, 'tidy', 'git branch -d precious');
+    expect(await unasked(await w.session(), './tidy')).toEqual([expect.stringContaining('Not deleted')]);
+    expect(w.git('branch')).toBe('* main\n  precious\n');
+  });
+
+  test("a broken ref of the user's does not undo a commit or a stash", async (context) => {
+    const w = await gitWorld(context);
+    w.write('.git/refs/heads/main (conflicted copy)', w.git('rev-parse', 'HEAD'));
+    w.write('a', 'mine\n');
+    await unasked(await w.session(), 'git stash push -qm Kept; git commit --allow-empty -qm Second');
+    expect([subjects(w), w.git('stash', 'list')]).toEqual([['Second', 'First'], expect.stringContaining('Kept')]);
+  });
+
   test("the model is told if the user's commit overtakes one that waited for its lock", async (context) => {
     const w = await gitWorld(context);
     const session = await w.session();

@@ -76,6 +76,8 @@ export class Inspector {
   }
 
   private call(args: string[], input: string) {
-    return { program: this.program, cwd: this.dir, args: ['--git-dir=.', '--no-replace-objects', ...args], input };
+    // A broken ref, such as a file-syncing service's copy of one, does not stop `git commit`. It must not stop an import.
+    const env = { GIT_REF_PARANOIA: '0' };
+    return { program: this.program, cwd: this.dir, args: ['--git-dir=.', '--no-replace-objects', ...args], input, env };
   }
 }

@@ -99,7 +99,9 @@ export class Shadow {
           if (!(error instanceof Locked)) throw error;
           if (pause) await sleep(pause);
           else
-            notes.push(`The changes have not reached the repository yet: ${messageOf(error)}. They will after that.`);
+            notes.push(
+              `The changes have not reached the repository yet: ${messageOf(error)}. They will once it is gone.`,
+            );
         }
       }
       return [...new Set(notes)];

@@ -66,6 +66,14 @@ function runningCalls({ session, jobs }: Scope, boundary?: Boundary): string[] {
   ];
 }
 
+function hasEnded(sessionId: string, call: string, boundary: Boundary): boolean {
+  const agent = boundary.scope.daemon.agents.find(({ session }) => session.id === sessionId);
+  if (!agent) return true;
+  // A call that types into a job is given its permission before it starts.
+  const isWaiting = agent.session.state.unfinishedCalls.some(({ itemId, started }) => itemId === call && !started);
+  return !isWaiting && !runningCalls(agent, boundary).includes(call);
+}
+
 export class Shadows {
   private used?: Map<string, UsedShadow>;
   private readonly notes = new Map<string, Set<string>>();
@@ -77,7 +85,7 @@ export class Shadows {
     const used = this.all(daemon).get(id) ?? this.add(daemon, id, { repository, sessions: {} });
     if (!used) return undefined;
     if (!used.sessions[session.id]) this.setCalls(used, session.id, []);
-    const isInStep = await this.sync(daemon, used, boundary);
+    const isInStep = await this.syncAtBoundary(used, boundary);
     if (deletesRefs) this.allowDeleting(used, boundary);
     return isInStep ? used.shadow : undefined;
   }
@@ -92,16 +100,9 @@ export class Shadows {
 
   /** Imports what a session's command has done. */
   async afterCommand(boundary: Boundary): Promise<void> {
-    const { scope } = boundary;
     // A shadow of a workspace that has since been renamed has nothing to import into.
-    for (const used of this.usedBy(scope).filter(({ shadow }) => existsSync(shadow.real.path))) {
-      const isInStep = await this.sync(scope.daemon, used, { ...boundary, hasEnded: true });
-      // Permission to delete refs ends with the command, once its changes have been imported.
-      const calls = used.sessions[scope.session.id] ?? [];
-      const stillRunning = calls.filter((each) => runningCalls(scope, boundary).includes(each));
-      if (isInStep && !used.shadow.isBehind && stillRunning.length < calls.length)
-        this.setCalls(used, scope.session.id, stillRunning);
-    }
+    for (const used of this.usedBy(boundary.scope).filter(({ shadow }) => existsSync(shadow.real.path)))
+      await this.syncAtBoundary(used, { ...boundary, hasEnded: true });
   }
 
   /** Imports what jobs have done so far, and shows them what the user has done. */
@@ -132,6 +133,22 @@ export class Shadows {
       this.all(daemon).delete(id);
       await shadow.inTurn(async () => rmSync(shadow.dir, { recursive: true, force: true }));
     }
+  }
+
+  /**
+   * Permission to delete refs ends with the command, once its changes have been imported. That import may have had to
+   * wait for a lock, so the ended commands of every session are looked for each time.
+   */
+  private async syncAtBoundary(used: UsedShadow, boundary: Boundary): Promise<boolean> {
+    const { daemon } = boundary.scope;
+    const ended = Object.entries(used.sessions).flatMap(([sessionId, calls]) =>
+      calls.filter((call) => hasEnded(sessionId, call, boundary)).map((call) => ({ sessionId, call })),
+    );
+    const isInStep = await this.sync(daemon, used, boundary);
+    if (!isInStep || used.shadow.isBehind) return isInStep;
+    for (const { sessionId, call } of ended)
+      this.setCalls(used, sessionId, used.sessions[sessionId]?.filter((each) => each !== call) ?? []);
+    return true;
   }
 
   private async sync(daemon: Daemon, used: UsedShadow, boundary?: Boundary): Promise<boolean> {
