@@ -90,10 +90,11 @@ export function taskFor(edits: PathEdit[], root: string): string {
   for (const edit of edits) {
     const name = readableName(relative(root, edit.path));
     const text = `## ${name}${!edit.after ? ' (deleted)' : edit.before ? '' : ' (new)'}\n${numberedDiff(edit)}`;
-    if (bytes + text.length > MAX_DIFF_BYTES) leftOut.push(name);
+    const size = Buffer.byteLength(text);
+    if (bytes + size > MAX_DIFF_BYTES) leftOut.push(name);
     else {
       shown.push(text);
-      bytes += text.length;
+      bytes += size;
     }
   }
   const rest =
