@@ -142,7 +142,7 @@ test("a registry on the user's loopback asks once, and a rule opens any other lo
 test('a question and its connection survive a crash, and the upstream proxy is still used', async (context) => {
   const w = await sandboxedWorld(context);
   const upstream = await upstreamProxy(w);
-  w.env.http_proxy = upstream.url.replace('//', '//ada:p%40ss@');
+  w.env.http_proxy = upstream.url.replace('//', '//ada:p%40ss%@');
   const first = await w.session();
   const gate = w.gate();
   await first.turn(
@@ -159,7 +159,7 @@ test('a question and its connection survive a crash, and the upstream proxy is s
   await second.until(() => second.view.items.get('job-1').status === 'completed');
   const { text } = await second.call('job/output', { jobId: 'job-1' });
   expect(text).toMatch(/^proxied http:\/\/203.0.113.7\/latehttp:\/\/127\.[\d.]+:\d+\n$/);
-  expect(upstream.seen).toEqual([`GET http://${PUBLIC}/late Basic ${btoa('ada:p@ss')}`]);
+  expect(upstream.seen).toEqual([`GET http://${PUBLIC}/late Basic ${btoa('ada:p@ss%')}`]);
   expect(second.items('approval').map((each) => each.id)).toEqual([id]);
 });
 

@@ -3,6 +3,7 @@ import { once } from 'node:events';
 import { type ClientRequest, createServer, type IncomingMessage, request, type ServerResponse } from 'node:http';
 import { request as secureRequest } from 'node:https';
 import type { Socket } from 'node:net';
+import { unescape as percentDecode } from 'node:querystring';
 import type { Duplex } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import type { Destination } from '../permissions/index.ts';
@@ -31,7 +32,8 @@ function destinationOf({ hostname, port }: URL): Destination {
 
 function requestToUpstream(upstream: URL, method: string | undefined, path: string, headers: string[]): ClientRequest {
   const { protocol, username, password, origin } = upstream;
-  const credentials = Buffer.from(decodeURIComponent(`${username}:${password}`)).toString('base64');
+  // A password may hold a `%` that starts no escape, for which `decodeURIComponent` would throw.
+  const credentials = Buffer.from(percentDecode(`${username}:${password}`)).toString('base64');
   const authorization = username ? ['Proxy-Authorization', `Basic ${credentials}`] : [];
   const options = { method, path, headers: [...headers, ...authorization], agent: false };
   return (protocol === 'https:' ? secureRequest : request)(origin, options);

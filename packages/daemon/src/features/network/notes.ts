@@ -7,6 +7,8 @@ import type { SessionNetwork } from './session-network.ts';
 
 const NAMED_HOSTS = 5;
 const KEPT_CALLS = 32;
+/** The relay may not listen on a lower port, so no rule can open one. */
+const FIRST_UNPRIVILEGED_PORT = 1024;
 
 /** What a program says when it has gone round the proxy. */
 const NO_ROUTE =
@@ -71,7 +73,9 @@ export function explainFailure(command: CommandOutput, network: SessionNetwork |
   const port = portOutOfReach(command, network);
   if (!port) return [];
   const cause = `Port ${port} is in use on the user's machine, but in the sandbox localhost is this session's own.`;
-  const remedy = `If the task needs that service, run this with escalate: "network". The user can open it for good with the rule host(localhost:${port}).`;
+  const rule =
+    port < FIRST_UNPRIVILEGED_PORT ? '' : ` The user can open it for good with the rule host(localhost:${port}).`;
+  const remedy = `If the task needs that service, run this with escalate: "network".${rule}`;
   return [noEscalation ? `[${cause}]` : `[${cause} ${remedy}]`];
 }
 
