@@ -165,6 +165,7 @@ test('it pages history in, follows only from the bottom, shows jobs, and reconne
   const nvim = await Nvim.start(w);
   await nvim.command(`Tether sessions ${session.id}`);
   await nvim.shows('done');
+  await nvim.shows('turn 1 completed');
   expect(await nvim.transcript()).not.toContain('Step **0**');
   await nvim.keys('<C-w>l');
   await nvim.until('vim.api.nvim_input("Ggg") and TEXT(0):find("Step **0**", 1, true)');

@@ -72,6 +72,7 @@ test('sessions and items come in pages, and item/get has what a preview leaves o
   for (let page = { more: true }; page.more; paged.unshift(...page.items))
     page = await session.call('session/snapshot', { limit: 2, before: page.before });
   expect(paged).toEqual(session.view.ordered());
+  expect((await session.call('session/snapshot', { limit: 2 })).enclosingTurn).toEqual(session.items('turn')[0]);
   const [long] = session.items('tool');
   expect(long.truncated).toBe(true);
   expect((await session.call('item/get', { itemId: long.id })).text).toBe(w.model.last.results[0]);

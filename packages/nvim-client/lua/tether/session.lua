@@ -20,6 +20,12 @@ local function is_open(item)
   return item.status == 'running' or item.status == 'pending' or item.status == 'queued'
 end
 
+---@param page { items: tether.Item[], enclosingTurn?: tether.Item } An answer to `session/snapshot`.
+---@return tether.Item[]
+local function items_of(page)
+  return vim.list_extend({ page.enclosingTurn }, page.items)
+end
+
 --- Inside a task.
 ---@param link tether.Link
 ---@param id string
@@ -31,7 +37,7 @@ function Session.attach(link, id)
   end
   local self = setmetatable({ id = id, link = link, items = {}, approvals = {}, listeners = {} }, Session)
   self.seq, self.state, self.before = snapshot.seq, snapshot.state, snapshot.before
-  for _, item in ipairs(snapshot.items) do
+  for _, item in ipairs(items_of(snapshot)) do
     self:put(item)
   end
   link.sessions[id] = self
@@ -63,7 +69,7 @@ function Session:load_older()
   local ok, page = pcall(self.call, self, 'session/snapshot', { before = before, limit = PAGE })
   self.before = not ok and before or page.before
   local ids = {}
-  for _, item in ipairs(ok and page.items or {}) do
+  for _, item in ipairs(ok and items_of(page) or {}) do
     if item.order < before and not self.items[item.id] then
       ids[#ids + 1] = self:put(item)
     end

@@ -100,6 +100,17 @@ test('older items come a page at a time, and come back after a trim', async () =
   expect([orders(feed), feed.before]).toEqual([[1, 2, 3, 4, 5], undefined]);
 });
 
+test('the turn in which the loaded items start is in the view, after a trim too', () => {
+  const inTurn = (turn, order, kind = 'assistant') => ({ ...item(order), turn, kind });
+  const items = [inTurn(1, 5), inTurn(2, 6, 'turn'), inTurn(2, 7), inTurn(2, 8)];
+  const feed = new SessionFeed(fakeDaemon(0).client, 's', { items, before: 5, enclosingTurn: inTurn(1, 1, 'turn') });
+  expect(orders(feed)).toEqual([1, 5, 6, 7, 8]);
+  feed.trim(1);
+  expect([orders(feed), feed.before]).toEqual([[6, 8], 8]);
+  feed.trim(0);
+  expect(orders(feed)).toEqual([]);
+});
+
 test('with `openItemsOnly`, listeners see every item and the view keeps the open ones', async () => {
   const daemon = fakeDaemon(1);
   daemon.add('running');

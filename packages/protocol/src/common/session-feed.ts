@@ -1,5 +1,5 @@
 import type { ProtocolClient } from './client.ts';
-import type { Delta, MethodName, Params, Result, SessionEvent, Snapshot } from './schemas/index.ts';
+import type { Delta, Item, MethodName, Params, Result, SessionEvent, Snapshot } from './schemas/index.ts';
 import { isOpen, View } from './view.ts';
 
 /** A listener runs after the view has changed, and is awaited before the next change. If it throws, the client closes. */
@@ -15,7 +15,7 @@ export interface SubscribeOptions {
 /** Keeps a view of one session up to date. After a lost connection, the client resubscribes from the last event. */
 export class SessionFeed {
   readonly view: View;
-  /** Items with a lower `order` are not loaded. It is undefined when all are. */
+  /** Items with a lower `order` are not loaded, apart from open ones and the enclosing turn. It is undefined when all are. */
   before?: number;
   private queue: Promise<unknown> = Promise.resolve();
   private readonly waiters = new Map<() => void, () => boolean>();
@@ -29,6 +29,7 @@ export class SessionFeed {
   ) {
     this.view = new View(snapshot);
     this.before = snapshot?.before;
+    this.addMissing(snapshot?.enclosingTurn);
   }
 
   /** Starts from a snapshot of the latest `limit` items and every open one. */
@@ -73,24 +74,30 @@ export class SessionFeed {
 
   /** Adds the next page of older items to the view. */
   async loadOlder(limit?: number): Promise<void> {
-    const { before, view } = this;
+    const { before } = this;
     if (before === undefined) return;
     const page = await this.request('session/snapshot', { before, limit });
     // After a `trim` or another load in the meantime, this page no longer adjoins the loaded items.
     if (this.before !== before) return;
-    for (const item of page.items) if (item.order < before && !view.items.has(item.id)) view.items.set(item.id, item);
+    for (const item of [...page.items, page.enclosingTurn]) if (item && item.order < before) this.addMissing(item);
     this.before = page.before;
+  }
+
+  private addMissing(item: Item | undefined): void {
+    if (item && !this.view.items.has(item.id)) this.view.items.set(item.id, item);
   }
 
   async loadAll(): Promise<void> {
     while (this.before !== undefined) await this.loadOlder(1000);
   }
 
-  /** Drops finished items other than the latest `keep`. `loadOlder` brings them back. */
+  /** Drops finished items other than the latest `keep` and the turn in which those start. `loadOlder` brings them back. */
   trim(keep: number): void {
-    for (const item of this.view.ordered().reverse().slice(keep)) {
+    const newestFirst = this.view.ordered().reverse();
+    for (const item of newestFirst.slice(keep)) {
       this.before = Math.max(this.before ?? 0, item.order + 1);
-      if (!isOpen(item)) this.view.items.delete(item.id);
+      const isEnclosing = item.kind === 'turn' && item.turn === newestFirst[keep - 1]?.turn;
+      if (!isOpen(item) && !isEnclosing) this.view.items.delete(item.id);
     }
   }
 

@@ -111,7 +111,10 @@ export class ViewIndex {
     const withOpen = [...page.map(({ item }) => item), ...this.openItems(sessionId)];
     const byId = new Map(withOpen.map((item) => [item.id, item]));
     const items = [...byId.values()].sort((a, b) => a.order - b.order);
-    return { ...head, items, more, before: more ? oldest : undefined };
+    const turnId = `turn-${page.at(-1)?.item.turn}`;
+    const turn = more && !byId.has(turnId) ? this.item(sessionId, turnId)?.item : undefined;
+    const enclosingTurn = turn?.kind === 'turn' ? turn : undefined;
+    return { ...head, items, more, before: more ? oldest : undefined, enclosingTurn };
   }
 
   /** The items whose `order` is greater than this one and whose id starts with `prefix`, oldest first. */

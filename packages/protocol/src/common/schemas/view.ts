@@ -299,6 +299,7 @@ export const Snapshot = z.object({
   items: z.array(Item),
   more: z.boolean().describe('Older items exist.'),
   before: Count.optional().describe('Pass this to get the next older page.'),
+  enclosingTurn: TurnItem.optional().describe('The finished turn in which this page starts. An older page has it too.'),
 });
 export type Snapshot = z.infer<typeof Snapshot>;
 
