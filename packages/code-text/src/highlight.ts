@@ -75,11 +75,13 @@ const KINDS: Record<string, TokenKind> = {
   built_in: 'type',
 };
 const ENTITIES: Record<string, string> = { '&amp;': '&', '&lt;': '<', '&gt;': '>', '&quot;': '"', '&#x27;': "'" };
+/** Several grammars take time that grows with the square of a word's length: over a second for 16 KB of hex digits. */
+const VERY_LONG_WORD = /(?<!\S)\S{500}/;
 
 export function highlight(code: string, language: string): Piece[] {
   if (hljs.listLanguages().length === 0)
     for (const [name, grammar] of Object.entries(LANGUAGES)) hljs.registerLanguage(name, grammar);
-  if (!hljs.getLanguage(language)) return [{ text: code }];
+  if (!hljs.getLanguage(language) || VERY_LONG_WORD.test(code)) return [{ text: code }];
   const pieces: Piece[] = [];
   const open: (TokenKind | undefined)[] = [];
   // The library's only public output is HTML, of nested spans and escaped text.
