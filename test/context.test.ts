@@ -271,6 +271,18 @@ describe('search', () => {
     expect(await found('go')).toEqual([[two.id, 'user']]);
   });
 
+  test('a hit in a plan can be read in full', async () => {
+    const w = await world();
+    w.configure({ tools: { session_search: true } });
+    const planner = await w.session({ mode: 'plan' });
+    w.model.play(call('exit_plan_mode', { plan: 'Move the walrus.' }));
+    await planner.prompt('Plan.');
+    await planner.approval();
+    const [{ seq }] = (await planner.client.request('session/search', { query: 'walrus' })).hits;
+    const results = await (await w.session()).results(call('session_event_read', { session_id: planner.id, seq }));
+    expect(results.at(-1)).toContain('Move the walrus.');
+  });
+
   test('the model gets the tools only when they are switched on, and an old session after /reload', async () => {
     const w = await world();
     await (await w.session()).turn('The port is 4711.');

@@ -33,7 +33,9 @@ function Hits({ workspace, words }: { workspace: string; words: string }): VNode
           </li>
         ))}
       </ul>
-      {value?.cursor && <Empty>These are the newest {MAX_HITS}. Add a word to narrow them.</Empty>}
+      {value?.cursor && (
+        <Empty>These are the first {MAX_HITS}, from the newest sessions. Add a word to narrow them.</Empty>
+      )}
     </>
   );
 }

@@ -20,7 +20,7 @@ const searchCommand: SlashCommand = {
       line: `/resume ${sessionId}`,
     }));
     return offer(
-      hits.length === 0 ? 'Nothing was found.' : `${cursor ? 'The newest ' : ''}${plural(hits.length, 'hit')}:`,
+      hits.length === 0 ? 'Nothing was found.' : `${cursor ? 'The first ' : ''}${plural(hits.length, 'hit')}:`,
       choices,
     );
   },

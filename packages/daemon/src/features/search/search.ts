@@ -81,7 +81,7 @@ function orderOf({ index }: SessionStore, sessionId: string, event: Logged): num
   return own;
 }
 
-/** Hits come newest first, and are not ranked, so that a common word costs no more than a rare one. */
+/** Hits come newest session first, and are not ranked, so that a common word costs no more than a rare one. */
 export async function search(
   store: SessionStore,
   { query, cursor, limit = 20, inSession: only }: Params<'session/search'>,

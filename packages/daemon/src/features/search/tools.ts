@@ -13,6 +13,7 @@ const offered = ({ daemon }: Scope): boolean => searchSettings.of(daemon.config)
 function describeEvent(event: Logged | undefined): string[] {
   if (event?.type === 'input/queued') return [`#${event.seq} ${event.source}: ${event.text}`];
   if (event?.type === 'call/finished') return [`#${event.seq} result: ${event.text}`];
+  if (event?.type === 'approval/asked' && event.kind === 'plan') return [`#${event.seq} plan: ${event.text}`];
   if (event?.type !== 'step/replied') return [];
   const calls = event.calls.map((call) => `${call.name} ${call.arguments}`);
   return [[`#${event.seq} assistant: ${event.text}`, ...calls].join('\n')];
