@@ -225,6 +225,8 @@ test('the input box completes, keeps a draft, sends an image, steers, cancels an
   await box.pressSequentially('See @not');
   await button('@notes.txt').waitFor();
   await box.press('Tab');
+  // This is how Safari reports the Enter that confirms a word of Chinese.
+  await box.dispatchEvent('keydown', { key: 'Enter', keyCode: 229 });
   await page.locator('[type=file]').setInputFiles(ICON);
   await button('Remove icon.png').waitFor();
   await page.reload();
@@ -292,11 +294,11 @@ test('hostile Markdown, file names and output run no script and load nothing', a
   ].join('\n\n');
   await session.call('session/command', { line: `/title ${tag}` });
   await session.turn(write(tag, `${tag}\n`), bash(`echo '${tag}'; exit 1`), markdown);
-  await session.turn(`${'>'.repeat(5000)} deep`);
+  for (const nesting of ['>'.repeat(5000), '1. '.repeat(5000), '1. '.repeat(800)]) await session.turn(`${nesting}deep`);
   const planted = () => page.locator('body :is(img, script, iframe, link)').count();
   await pairInto(session);
   await sees('<script>window.ran=1</script>');
-  await sees('Turn 2 completed');
+  await sees('Turn 4 completed');
   expect(await planted()).toBe(0);
   const targets = await page.locator('.markdown a').evaluateAll((links) => links.map(({ href }) => href));
   expect(targets).toEqual([`${link.origin}/planted`]);
@@ -368,4 +370,45 @@ test('nothing is lost or doubled by sleep, a dead connection, a reload or a rest
   await press('Reconnect');
   await arrived();
   expect(promptsOf(await w.attach(session.id))).toEqual(said);
+});
+
+test('words outlast a changed hunk and a full storage, and a command that two tabs hold runs once', async (context) => {
+  const w = await world({ files: { 'a.js': LINES } });
+  const session = await w.session();
+  await session.turn(read('a.js'), together(edit('a.js', '= 1;', '= "first";'), edit('a.js', '= 20;', '= "last";')));
+  const { page, tunnel, button, press, follow, sees, seesNo, send, pairInto } = await open(context, w, DESKTOP);
+  await pairInto(session);
+  await follow('Changes');
+  await press('Comment on line 1');
+  await page.getByLabel('Your comment on line 1').fill('Why first?');
+  await button('Drop').last().click();
+  await session.turn(edit('a.js', 'first', 'other'));
+  await page.reload();
+  await press('Send review');
+  await sees('Hunks taken out: 1');
+  await sees('Why first?');
+
+  await follow('Back');
+  await sees('Turn 2 completed');
+  await setHidden(page, true);
+  await eventually(() => tunnel.sockets.size === 0, 'the hidden page to let go');
+  await sees('Reconnecting');
+  await send('/title Twice');
+  await sees('Sending…');
+  // Another tab that runs the command takes it from the storage first.
+  await page.evaluate((id) => localStorage.removeItem(`outbox ${id}`), session.id);
+  await setHidden(page, false);
+  await seesNo('Sending…');
+  expect((await session.call('session/snapshot')).state.title).toBe('Go.');
+
+  await page.evaluate(() => {
+    Storage.prototype.setItem = () => {
+      throw new DOMException('It is full.', 'QuotaExceededError');
+    };
+  });
+  await follow('New');
+  await page.getByLabel('Task').fill('A long task.');
+  await press('Start');
+  await sees('Turn 1 completed');
+  expect(w.model.last.prompt).toContain('A long task.');
 });

@@ -39,6 +39,11 @@ export function marksBeside(hunkIds: string[], { drop, comments }: Marks): Marks
   };
 }
 
+function withComment(marks: Marks, key: string, text: string | undefined): Marks {
+  const { [key]: _, ...others } = marks.comments;
+  return { ...marks, comments: text === undefined ? others : { ...others, [key]: text } };
+}
+
 interface Props {
   marks: Marks;
   onChange(marks: Marks): void;
@@ -77,10 +82,7 @@ function HunkView({ hunk, path, marks, onChange }: Props & { hunk: Hunk; path: s
   const isDropped = marks.drop.includes(hunk.id);
   const toggle = (): void =>
     onChange({ ...marks, drop: isDropped ? marks.drop.filter((id) => id !== hunk.id) : [...marks.drop, hunk.id] });
-  const setComment = (key: string, text: string | undefined): void => {
-    const { [key]: _, ...others } = marks.comments;
-    onChange({ ...marks, comments: text === undefined ? others : { ...others, [key]: text } });
-  };
+  const setComment = (key: string, text: string | undefined): void => onChange(withComment(marks, key, text));
   return (
     <div class="hunk">
       <div class="hunk-bar">
@@ -102,6 +104,25 @@ function HunkView({ hunk, path, marks, onChange }: Props & { hunk: Hunk; path: s
             </Fragment>
           );
         })}
+    </div>
+  );
+}
+
+/** The comments whose hunks are not shown, as when the agent has changed those lines again. */
+export function UnplacedComments({ shownIds, marks, onChange }: Props & { shownIds: string[] }): VNode | null {
+  const unplaced = Object.entries(marksBeside(shownIds, marks).comments).filter(([, text]) => text.trim());
+  if (unplaced.length === 0) return null;
+  return (
+    <div class="notice warning">
+      These comments are on changes that are no longer shown as they were. To send one, copy it to a line below.
+      {unplaced.map(([key, text]) => (
+        <p key={key}>
+          {text}{' '}
+          <button type="button" class="quiet" onClick={() => onChange(withComment(marks, key, undefined))}>
+            Remove
+          </button>
+        </p>
+      ))}
     </div>
   );
 }

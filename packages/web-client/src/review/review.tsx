@@ -8,7 +8,7 @@ import { useClient } from '../link/use-client.ts';
 import { navigate, sessionPath, setQuery, useRoute } from '../router.tsx';
 import { useFeed } from '../session/use-feed.ts';
 import { Body, Empty, LinkBanner, Loading, Page, Problem } from '../ui/page.tsx';
-import { commentsIn, FileView, type Marks, marksBeside } from './hunks.tsx';
+import { commentsIn, FileView, type Marks, marksBeside, UnplacedComments } from './hunks.tsx';
 import { LandSheet } from './land.tsx';
 import { RewindSheet } from './rewind.tsx';
 
@@ -36,8 +36,9 @@ function Changes({ feed, sessionAt }: { feed: SessionFeed; sessionAt: string }):
   };
   const send = async (): Promise<void> => {
     const { dropped, inputId } = await feed.request('hunk/review', { turn, drop, comments }).finally(reload);
-    // The review of one turn leaves the marks on other turns' changes for later.
-    setMarks(turn ? marksBeside(shownIds, marks) : NO_MARKS);
+    // A comment that was not sent is always kept. The review of one turn also keeps the drops in other turns.
+    const left = marksBeside(shownIds, marks);
+    setMarks(turn ? left : { ...left, drop: [] });
     if (inputId && comments.length > 0) navigate(sessionAt);
     else setOutcome(`Hunks taken out: ${dropped}. Rewind can bring them back.`);
   };
@@ -65,6 +66,7 @@ function Changes({ feed, sessionAt }: { feed: SessionFeed; sessionAt: string }):
           ) : (
             <small>Choose a line's number to comment on it.</small>
           ))}
+        {list && !turn && <UnplacedComments shownIds={shownIds} marks={marks} onChange={setMarks} />}
         {files.map((file, index) => (
           <FileView
             key={file.path}

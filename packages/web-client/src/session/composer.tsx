@@ -10,6 +10,9 @@ import { imageFrom, sourceOf } from './images.ts';
 import type { Outgoing } from './outbox.ts';
 import { type Suggestion, useSuggestions, wordBefore } from './use-suggestions.ts';
 
+/** Safari ends a composition before it reports the Enter that confirmed it. Only this key code then tells of it. */
+const INPUT_METHOD_KEY = 229;
+
 export type Draft = Pick<Outgoing, 'text' | 'images'>;
 
 interface Props {
@@ -59,12 +62,12 @@ export function Composer({ feed, draft: { text, images }, onChange, onSend }: Pr
   };
 
   const onKeyDown = (event: KeyboardEvent): void => {
-    const { key, shiftKey, isComposing } = event;
+    const { key, keyCode, shiftKey, isComposing } = event;
     const chosen = suggestions[selected];
     const step = ({ ArrowDown: 1, ArrowUp: -1 } as Record<string, number>)[key];
     // On a touch screen Enter makes a new line, and the button sends.
     const sends = key === 'Enter' && !shiftKey && !matchMedia('(pointer: coarse)').matches;
-    if (isComposing) return;
+    if (isComposing || keyCode === INPUT_METHOD_KEY) return;
     if (chosen && step) setSelected((selected + step + suggestions.length) % suggestions.length);
     else if (chosen && key === 'Escape') setCursor(0);
     else if (chosen && (key === 'Tab' || (sends && chosen.text !== word))) complete(chosen);

@@ -29,38 +29,55 @@ export interface OutboxListener {
 
 const keyOf = (sessionId: string): string => `outbox ${sessionId}`;
 
+/** For each session, the input that the storage had no room for. It lasts as long as the page does. */
+const inMemory = new Map<string, Outgoing[]>();
+
 function stored(sessionId: string): Outgoing[] {
   return readStored(keyOf(sessionId), []);
 }
 
-/** The session's view sends it when it opens. If the storage is full, it is only in memory until it has been sent. */
-export function leaveInOutbox(sessionId: string, input: Outgoing): void {
-  writeStored(keyOf(sessionId), [...stored(sessionId), input], []);
+function waitingIn(sessionId: string): Outgoing[] {
+  return [...stored(sessionId), ...(inMemory.get(sessionId) ?? [])];
 }
 
-export function useOutbox(
-  feed: SessionFeed,
-  listener: OutboxListener,
-): { waiting: Outgoing[]; send(input: Outgoing): void } {
+/** The session's view sends it when it opens. */
+export function leaveInOutbox(sessionId: string, input: Outgoing): void {
+  const unstored = inMemory.get(sessionId) ?? [];
+  // Stored input is sent first, so none is stored while earlier input is in memory.
+  const isStored = unstored.length === 0 && writeStored(keyOf(sessionId), [...stored(sessionId), input], []);
+  if (!isStored) inMemory.set(sessionId, [...unstored, input]);
+}
+
+/** Returns false if the input was no longer there. */
+function takeFromOutbox(sessionId: string, { requestId }: Outgoing): boolean {
+  const isOther = (each: Outgoing): boolean => each.requestId !== requestId;
+  if (waitingIn(sessionId).every(isOther)) return false;
+  writeStored(keyOf(sessionId), stored(sessionId).filter(isOther), []);
+  inMemory.set(sessionId, inMemory.get(sessionId)?.filter(isOther) ?? []);
+  return true;
+}
+
+interface Outbox {
+  waiting: Outgoing[];
+  /** Whether all that waits would survive a reload. */
+  isStored: boolean;
+  send(input: Outgoing): void;
+}
+
+export function useOutbox(feed: SessionFeed, listener: OutboxListener): Outbox {
   const { sessionId, client } = feed;
-  const [waiting, setWaiting] = useState(() => stored(sessionId));
+  const [waiting, setWaiting] = useState(() => waitingIn(sessionId));
   const started = useRef(new Set<string>());
   const latest = useRef(listener);
   latest.current = listener;
-  const unstore = ({ requestId }: Outgoing): void =>
-    void writeStored(
-      keyOf(sessionId),
-      stored(sessionId).filter((each) => each.requestId !== requestId),
-      [],
-    );
 
   const deliver = async (input: Outgoing): Promise<void> => {
     const { requestId, delivery, text, images } = input;
     if (!isCommand(text))
       return void (await feed.request(`session/${delivery}`, { text, requestId, attachments: images }));
-    // A command has no `requestId`, so it must not be found here again once it may have run.
     await client.ready();
-    unstore(input);
+    // The daemon cannot tell a repeated command, so it leaves the outbox before it runs. Another tab may have run it.
+    if (!takeFromOutbox(sessionId, input)) return;
     if (images.length > 0) throw new TetherError('INVALID_PARAMS', 'An image cannot go with a command.');
     latest.current.onResult(text, await feed.request('session/command', { line: text }));
   };
@@ -73,7 +90,7 @@ export function useOutbox(
       if (mayHaveArrived && !isCommand(input.text)) return void started.current.delete(input.requestId);
       latest.current.onRefused(input, messageOf(error));
     }
-    unstore(input);
+    takeFromOutbox(sessionId, input);
     setWaiting((all) => all.filter((each) => each !== input));
   };
 
@@ -89,5 +106,5 @@ export function useOutbox(
     leaveInOutbox(sessionId, input);
     setWaiting((all) => [...all, input]);
   };
-  return { waiting, send };
+  return { waiting, isStored: !inMemory.get(sessionId)?.length, send };
 }

@@ -132,7 +132,7 @@ function OpenSession({ feed, link, workspace }: { feed: SessionFeed; link: Daemo
         {approval && <ApprovalForm key={approval.id} item={approval} feed={feed} />}
       </Transcript>
       <div class="column foot">
-        <Problem text={message.problem ?? (isDraftStored ? undefined : NOT_STORED)} />
+        <Problem text={message.problem ?? (isDraftStored && outbox.isStored ? undefined : NOT_STORED)} />
         <Activity feed={feed} note={message.note} />
         <Composer
           feed={feed}
@@ -142,8 +142,9 @@ function OpenSession({ feed, link, workspace }: { feed: SessionFeed; link: Daemo
             setMessage({});
           }}
           onSend={(delivery) => {
-            send(draft, delivery);
+            // The draft goes first, because the storage may not have room for its images twice.
             setDraft(NO_DRAFT);
+            send(draft, delivery);
           }}
         />
       </div>

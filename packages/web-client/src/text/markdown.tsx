@@ -7,6 +7,8 @@ import { Code } from './code.tsx';
 
 /** A longer block is shown plain, because parsing it at every frame would stall the page. */
 const MAX_BLOCK = 32_768;
+/** Text with quotes, lists or emphasis nested deeper than this is shown plain, because drawing it could overflow the stack. */
+const MAX_DEPTH = 100;
 
 function link(href: string, children: ComponentChildren): ComponentChildren {
   if (!/^(https?:\/\/|mailto:)/i.test(href)) return [children, ` (${href})`];
@@ -100,10 +102,19 @@ function plainBlock(raw: string): MarkedToken {
   return { type: 'html', raw, text: raw, block: true, pre: false };
 }
 
+function isTooDeep(token: Token, depth: number): boolean {
+  const { items, tokens, header = [], rows = [] } = token as Tokens.Generic;
+  const inner: Token[] = items ?? tokens ?? [header, ...rows].flat();
+  return depth > MAX_DEPTH || inner.some((each) => isTooDeep(each, depth + 1));
+}
+
 function lex(text: string): MarkedToken[] {
-  // Hundreds of nested quotes or lists would overflow the stack.
-  if (/^[>\s*+-]{200}/m.test(text.replace(/[-*]{3,}|\n\s*\n/g, '.'))) return [plainBlock(text)];
-  return Lexer.lex(text) as MarkedToken[];
+  try {
+    return Lexer.lex(text).map((token) => (isTooDeep(token, 0) ? plainBlock(token.raw) : (token as MarkedToken)));
+  } catch {
+    // The parser's own stack overflows at a few thousand levels.
+    return [plainBlock(text)];
+  }
 }
 
 interface Settled {
