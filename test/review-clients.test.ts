@@ -83,6 +83,14 @@ test('in Neovim, one hunk is dropped and another commented on, the agent respond
   await nvim.until('require("tether").status() == "Tether: idle"');
   await nvim.command('Tether hunks');
   await nvim.until('vim.bo.filetype == "diff"');
+  await nvim.lua('ANSWERS = { "Not yet sent." }');
+  await nvim.keys('c');
+  await nvim.until('vim.inspect(vim.api.nvim_buf_get_extmarks(0, -1, 0, -1, { details = true })):find("Not yet")');
+  await nvim.keys(':q<CR>');
+  await nvim.until('vim.fn.bufnr("unsent comments") > 0');
+  expect(await nvim.lua('TEXT(vim.fn.bufnr("unsent comments"))')).toMatch(/\/a:1: Not yet sent\.$/);
+  await nvim.command('Tether hunks');
+  await nvim.until('vim.bo.filetype == "diff"');
   await nvim.lua('vim.ui.input = function(_, done) done("Be exact.") end');
   await nvim.keys('x/roughly<CR>c');
   await nvim.until(
@@ -91,6 +99,7 @@ test('in Neovim, one hunk is dropped and another commented on, the agent respond
   await nvim.keys('S');
   await nvim.shows('Made it exact.');
   expect(w.model.last.prompt).toContain('a:30\\n> roughly\\nBe exact.');
+  expect((await nvim.lua('SAID')).filter((text) => text.includes('were not sent'))).toHaveLength(1);
   await nvim.until('require("tether").status() == "Tether: idle"');
 
   await nvim.command('Tether findings');

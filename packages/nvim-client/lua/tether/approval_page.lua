@@ -66,9 +66,8 @@ end
 --- Moves changes that nobody has taken to a buffer of their own.
 function Page:rescue_draft()
   if self.draft and not vim.deep_equal(self.draft, self.sent) then
-    local buf = buffers.scratch('unsent changes', self.draft)
-    vim.bo[buf].bufhidden, vim.bo[buf].buflisted, self.sent = 'hide', true, self.draft
-    task.say(('your changes to the proposal were not used. :buffer %d has them.'):format(buf), vim.log.levels.WARN)
+    self.sent = self.draft
+    buffers.rescue('unsent changes', self.draft, 'your changes to the proposal were not used.')
   end
 end
 

@@ -83,6 +83,16 @@ function M.scratch(name, lines, filetype)
   return buf
 end
 
+--- Keeps words of the user's that would otherwise be lost in a listed buffer, and says where they are.
+---@param name string
+---@param lines string[]
+---@param why string
+function M.rescue(name, lines, why)
+  local buf = M.scratch(name, lines)
+  vim.bo[buf].bufhidden, vim.bo[buf].buflisted = 'hide', true
+  task.say(('%s :buffer %d has them.'):format(why, buf), vim.log.levels.WARN)
+end
+
 ---@param buf integer
 ---@param first integer
 ---@param last integer

@@ -73,6 +73,12 @@ function Hunks.start(session, turn)
   windows.bar(self.wins[1], HELP .. (list.truncated and ' · later files are left out' or ''))
   api.nvim_win_set_cursor(0, { 2, 0 })
   self:map()
+  api.nvim_create_autocmd('BufWipeout', {
+    buffer = self.buf,
+    callback = vim.schedule_wrap(function()
+      self:rescue_comments()
+    end),
+  })
 end
 
 function Hunks:draw()
@@ -131,18 +137,34 @@ function Hunks:has_unsent()
   return next(self.dropped) ~= nil or next(self.comments) ~= nil
 end
 
-function Hunks:send()
-  if not self:has_unsent() then
-    return task.say('nothing is dropped or commented on.')
-  end
+---@return { path: string, line: integer, text: string }[]
+function Hunks:comments_in_order()
   local comments = {}
   for index, row in ipairs(self.rows) do
     if self.comments[index] then
       table.insert(comments, { path = row.path, line = row.line, text = self.comments[index] })
     end
   end
-  local sent =
-    self.session:call('hunk/review', { turn = self.turn, drop = vim.tbl_keys(self.dropped), comments = comments })
+  return comments
+end
+
+--- Only `q` can ask first. `:q`, `:tabclose` and `:edit` take the buffer away at once.
+function Hunks:rescue_comments()
+  local text = vim.tbl_map(function(comment)
+    return render.one_line(('%s:%d: %s'):format(comment.path, comment.line, comment.text))
+  end, self:comments_in_order())
+  if #text > 0 then
+    buffers.rescue('unsent comments', text, 'your comments were not sent.')
+  end
+end
+
+function Hunks:send()
+  if not self:has_unsent() then
+    return task.say('nothing is dropped or commented on.')
+  end
+  local review = { turn = self.turn, drop = vim.tbl_keys(self.dropped), comments = self:comments_in_order() }
+  local sent = self.session:call('hunk/review', review)
+  self.comments = {}
   windows.close(self.wins, { self.buf })
   task.say(sent.inputId and 'your review was sent.' or 'dropped. /rewind undo brings it back.')
 end
@@ -153,6 +175,7 @@ function Hunks:close()
   if self:has_unsent() and task.select('Your drops and comments have not been sent', choices) ~= choices[2] then
     return false
   end
+  self.comments = {}
   windows.close(self.wins, { self.buf })
   return true
 end
