@@ -8,7 +8,7 @@ local PREFIX = #'│ +'
 local MAX_BYTES, MAX_PAIRS = 500, 100
 local diff = vim.text and vim.text.diff or vim.diff
 
-local M = {}
+local M = { namespace = MARKS }
 
 ---@param line string
 ---@return string[] words Each sign or space counts as a word.
@@ -44,15 +44,6 @@ local function mark_pair(buf, old_row, old, new_row, new)
   for _, hunk in ipairs(diff(before, after, { result_type = 'indices', interhunkctxlen = 1 })) do
     mark(old_row, old_columns, hunk[1], hunk[2], 'tetherRemovedWord')
     mark(new_row, new_columns, hunk[3], hunk[4], 'tetherAddedWord')
-  end
-end
-
----@param buf integer
----@param row integer
----@param count integer
-function M.clear(buf, row, count)
-  if count > 0 then
-    api.nvim_buf_clear_namespace(buf, MARKS, row, row + count)
   end
 end
 

@@ -3,7 +3,7 @@ local api = vim.api
 
 local MARKS = api.nvim_create_namespace('tether.line_numbers')
 
-local M = {}
+local M = { namespace = MARKS }
 
 ---@param buf integer
 ---@param row integer From 0.
@@ -12,15 +12,6 @@ local M = {}
 function M.put(buf, row, column, number)
   local shown = { { ('%4s '):format(number or ''), 'LineNr' } }
   api.nvim_buf_set_extmark(buf, MARKS, row, column, { virt_text = shown, virt_text_pos = 'inline' })
-end
-
----@param buf integer
----@param row integer
----@param count integer
-function M.clear(buf, row, count)
-  if count > 0 then
-    api.nvim_buf_clear_namespace(buf, MARKS, row, row + count)
-  end
 end
 
 ---@param buf integer

@@ -112,8 +112,10 @@ function Transcript:set(block, new)
   local first, last, changed = lines.difference(block.lines, new)
   if last > first or #changed > 0 then
     local _, row = self:place(block)
-    line_numbers.clear(self.buf, row, #block.lines)
-    changed_words.clear(self.buf, row, #block.lines)
+    if #block.lines > 0 then
+      api.nvim_buf_clear_namespace(self.buf, line_numbers.namespace, row, row + #block.lines)
+      api.nvim_buf_clear_namespace(self.buf, changed_words.namespace, row, row + #block.lines)
+    end
     buffers.write(self.buf, row + first, row + last, changed)
     fences.highlight(self.buf, changed)
     if (self.session.items[block.id] or {}).diff then
