@@ -233,3 +233,15 @@ test("the repository's root works as a plugin, and its session picker nests chil
     expect(shown).toMatch(/^tether\.txt 2\n\* +10m .* new\n +10m .* old\n +10m .*└ .* kid$/);
   }
 });
+
+test('a first prompt with a range starts one session, and a patch of two files counts only its changes', async (context) => {
+  const w = await nvimWorld(context, { files: { 'a.txt': 'one\n' } });
+  const nvim = await Nvim.start(w, 'a.txt');
+  await nvim.command('1Tether prompt Explain.');
+  await nvim.shows('turn 1 completed');
+  expect((await (await w.client()).request('session/list', {})).sessions).toHaveLength(1);
+
+  const diff = '--- a/a\n+++ b/a\n@@ -1,1 +1,1 @@\n-one\n+two\n--- /dev/null\n+++ b/b\n@@ -0,0 +1,1 @@\n+new\n';
+  const item = { kind: 'tool', status: 'completed', title: 'Patch', diff };
+  expect(await nvim.lua('require("tether.render").item(...)[1]', item)).toBe('● Patch  · +2 -1');
+});

@@ -27,7 +27,7 @@ local function matches(session, word)
     end, session:call('file/complete', { query = word:sub(2) }).paths)
   end
   local found = {}
-  for _, command in ipairs(session.link:call('command/list').commands) do
+  for _, command in ipairs(session:call('command/list').commands) do
     if vim.startswith('/' .. command.name, word) then
       table.insert(found, { word = '/' .. command.name, menu = command.description })
     end

@@ -5,6 +5,7 @@ local Session = require('tether.session')
 local Transcript = require('tether.transcript')
 local approvals = require('tether.approvals')
 local config = require('tether.config')
+local task = require('tether.task')
 local windows = require('tether.windows')
 
 local PROMPT_ROWS = 5
@@ -46,6 +47,7 @@ local WRAP_MARK = { statuscolumn = "%#NonText#%1{v:virtnum > 0 && getline(v:lnum
 ---@field prompt? integer The prompt's buffer.
 ---@field attachments tether.Attachment[] For the next prompt.
 ---@field wins integer[]
+---@field waiters? function[] Set while one task finds a session. They wake the tasks that wait for it.
 local Panel = {}
 Panel.__index = Panel
 
@@ -114,11 +116,25 @@ end
 --- Inside a task: the panel's session, or else the latest, or else a new one.
 ---@return tether.Session
 function Panel:attach()
-  if not (self.session and self.link.sessions[self.session.id]) then
-    local latest = self.link:call('session/list', { sort = 'prompted', limit = 1 }).sessions[1]
-    self:switch(latest and latest.sessionId)
+  -- A command with a range runs as two tasks, and each would start a session in a workspace that has none.
+  while self.waiters do
+    task.await(function(done)
+      table.insert(self.waiters, done)
+    end)
   end
-  return self.session
+  if self.session and self.link.sessions[self.session.id] then
+    return self.session
+  end
+  self.waiters = {}
+  local ok, result = pcall(function()
+    local latest = self.link:call('session/list', { sort = 'prompted', limit = 1 }).sessions[1]
+    return self:switch(latest and latest.sessionId)
+  end)
+  for _, wake in ipairs(self.waiters) do
+    wake()
+  end
+  self.waiters = nil
+  return ok and result or error(result, 0)
 end
 
 ---@return boolean

@@ -45,6 +45,14 @@ local function hunks(diff)
   return vim.list_slice(lines.split(diff), 3)
 end
 
+--- Such as `+2 -1`. The two lines that name each file are no changes.
+---@param diff string
+---@return string
+local function counts_of(diff)
+  local changes = ('\n' .. diff):gsub('\n%-%-%- [a/][^\n]*\n%+%+%+ [b/][^\n]*', '')
+  return ('+%d -%d'):format(select(2, changes:gsub('\n%+', '')), select(2, changes:gsub('\n%-', '')))
+end
+
 ---@type table<string, fun(item: tether.Item): string[]>
 local KINDS = {}
 
@@ -93,7 +101,7 @@ function KINDS.tool(item)
     return add({ '● Todos' }, '┃ ', text)
   elseif item.diff then
     body = hunks(item.diff)
-    note = ('+%d -%d'):format(select(2, item.diff:gsub('\n%+', '')) - 1, select(2, item.diff:gsub('\n%-', '')))
+    note = counts_of(item.diff)
     add(body, '', vim.list_slice(text, 2))
   elseif item.exitCode then
     note, body = 'exit ' .. item.exitCode, output_of(item.text)
