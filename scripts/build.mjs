@@ -1,4 +1,4 @@
-import { chmodSync, copyFileSync, cpSync, readdirSync } from 'node:fs';
+import { chmodSync, copyFileSync, cpSync, mkdirSync, readdirSync, writeFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { build } from 'esbuild';
 
@@ -41,9 +41,10 @@ const lazyEntries = {
   },
 };
 
-await build({
+const { outputFiles } = await build({
   absWorkingDir: root,
   entryPoints,
+  write: false,
   outdir: 'dist',
   outExtension: { '.js': '.cjs' },
   bundle: true,
@@ -63,6 +64,15 @@ await build({
   lineLimit: 200,
   logLevel: 'warning',
 });
+
+// V8 keeps a source at two bytes a character if one is past Latin-1. esbuild escapes those in strings, but not in patterns.
+mkdirSync(join(root, 'dist'), { recursive: true });
+for (const { path, text } of outputFiles)
+  writeFileSync(
+    path,
+    text.replace(/[^\0-\x7f]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`),
+  );
+
 await build({
   absWorkingDir: root,
   entryPoints: { app: 'packages/web-client/src/main.tsx', style: 'packages/web-client/src/styles/index.css' },

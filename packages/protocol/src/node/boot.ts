@@ -27,7 +27,8 @@ function compile(file: string): Script {
   const saved = ifPossible(() => readFileSync(cache)) ?? Buffer.alloc(0);
   const savedCode = saved.subarray(CHECKSUM_BYTES);
   const cachedData = saved.subarray(0, CHECKSUM_BYTES).equals(checksum(savedCode)) ? savedCode : undefined;
-  const source = `(function (module, exports, require, __dirname) {${readFileSync(file, 'utf8')}\n})`;
+  // The build leaves only ASCII in a bundle.
+  const source = `(function (module, exports, require, __dirname) {${readFileSync(file, 'latin1')}\n})`;
   const script = new Script(source, { filename: file, cachedData });
   const size = script.cachedDataRejected ? 0 : (cachedData?.length ?? 0);
   process.once(SAVE_EVENT, () =>

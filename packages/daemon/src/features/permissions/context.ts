@@ -1,5 +1,8 @@
+import { join } from 'node:path';
 import type { ContextSource } from '../../core/feature.ts';
 import { rootOf, sandboxSetupOf } from '../../core/scope.ts';
+import { perTurn } from '../../core/session/memo.ts';
+import { StampCache } from '../../platform/fs/stamps.ts';
 import { workRoots } from '../../platform/sandbox/bounds.ts';
 import { writableRepository } from '../../platform/sandbox/repository.ts';
 import { sandboxPolicy } from './confinement.ts';
@@ -7,6 +10,8 @@ import { sandboxPolicy } from './confinement.ts';
 const PLAN =
   'Mode: plan. Nothing can be changed, and commands run read-only. Study the code, ask what only the user can decide, ' +
   'and then submit the plan with exit_plan_mode. If the user only asked a question, just answer it.';
+
+const canCommitCache = perTurn(() => new StampCache<boolean>());
 
 /** Tells the model what the permission checks and the sandbox will let it do. This text enforces nothing. */
 export const permissionContext: ContextSource = {
@@ -17,7 +22,9 @@ export const permissionContext: ContextSource = {
     if (noEscalation)
       return relation === 'child' && !planner ? 'You may only read. Commands run read-only, with no network.' : PLAN;
     const temp = process.platform === 'linux' ? 'a /tmp that is private to this session' : '$TMPDIR';
-    const git = writableRepository(rootOf(scope)) ? "git's config and hooks" : '.git';
+    const root = rootOf(scope);
+    const canCommit = canCommitCache(scope).get(join(root, '.git'), () => writableRepository(root) !== undefined);
+    const git = canCommit ? "git's config and hooks" : '.git';
     const writable = `You can write to ${workRoots(sandboxSetupOf(scope)).join(', ')} (except ${git}) and ${temp}.`;
     const offline =
       process.platform === 'linux'
