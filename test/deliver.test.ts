@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { call, write } from './support/scripted-model.ts';
+import { bash, call, write } from './support/scripted-model.ts';
 import { held, needs, succeeds, world } from './support/testing.ts';
 import { BIN, eventually } from './support/world.ts';
 
@@ -194,4 +194,20 @@ test('a message is not stored unless the parent knows that its child is at work 
   await root.turn(call('send_message', { name: 'a', message: 'More.' }));
   expect(root.items('tool').at(-1).status).toBe('failed');
   expect(stored(w, 'input/queued').map(({ text }) => text)).not.toContain('More.');
+});
+
+test('a grant for the workspace is stored with its answer or not at all', async () => {
+  const w = await world();
+  const session = await w.session({ autoApprove: 'none', sandbox: 'off' });
+  const grants = () => w.database((db) => db.prepare("SELECT value FROM sets WHERE value GLOB 'bash*'").pluck().all());
+  w.model.play(bash('touch f'));
+  await session.prompt();
+  await session.approval();
+  const allow = refuse(w, "NEW.type = 'approval/answered'");
+  await expect(session.answer('allow', { remember: 'workspace' })).rejects.toThrow('refused');
+  expect(grants()).toEqual([]);
+  allow();
+  await session.answer('allow', { remember: 'workspace' });
+  await session.wait();
+  expect(grants()).toHaveLength(1);
 });
