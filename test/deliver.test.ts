@@ -1,6 +1,6 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { mkdirSync } from 'node:fs';
+import { mkdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { bash, call, write } from './support/scripted-model.ts';
@@ -210,4 +210,17 @@ test('a grant for the workspace is stored with its answer or not at all', async 
   await session.answer('allow', { remember: 'workspace' });
   await session.wait();
   expect(grants()).toHaveLength(1);
+});
+
+test("a user's command does not run unless its job is stored, and one that cannot start ends its job", async () => {
+  const w = await world({ files: { 'sub/f': '' } });
+  const session = await w.session({ cwd: w.path('sub') });
+  const allow = refuse(w, "NEW.type = 'job/started'");
+  await expect(session.slash('!echo first >> ../ran')).rejects.toThrow('refused');
+  allow();
+  await session.slash('!echo second >> ../ran');
+  expect(w.read('ran')).toBe('second\n');
+  rmSync(w.path('sub'), { recursive: true });
+  await expect(session.slash('!true')).rejects.toThrow();
+  expect(stored(w, 'job/ended').map(({ status }) => status)).toEqual(['completed', 'failed']);
 });

@@ -1,5 +1,5 @@
-import { unlink } from 'node:fs';
-import { join } from 'node:path';
+import { mkdirSync, unlink, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
 import { KiB, type Places, TetherError } from '@tether/protocol';
 import { displayPath, isInside } from '../../platform/fs/paths.ts';
 import { savedOutputDir, spoolOf, terminalOutputDir, worktreesDir } from '../../platform/fs/state-folders.ts';
@@ -75,6 +75,27 @@ export class Jobs {
     return Command.start(this.filesOf(callId, launch.tty), launch);
   }
 
+  /**
+   * Starts a command that is a job from the first. No call's start stands for it in the log, so the job is stored before
+   * the command runs. After a crash between the two, the job is found to have failed.
+   */
+  async startJob(spec: JobSpec, launch: Omit<Launch, 'tty'>): Promise<JobState> {
+    const jobId = this.nextJobId;
+    this.session.append({ type: 'job/started', jobId, ...spec }, { durable: true });
+    const job = this.get(jobId);
+    try {
+      // A command writes to this file if it exists, so a crash cannot leave its output in the spool.
+      const output = this.outputOf(job);
+      mkdirSync(dirname(output), { recursive: true, mode: 0o700 });
+      writeFileSync(output, '', { mode: 0o600 });
+      this.supervise(job, await this.start(spec.call, launch));
+      return job;
+    } catch (error) {
+      this.owner.runOrPostpone(() => this.session.append({ type: 'job/ended', jobId, status: 'failed' }));
+      throw error;
+    }
+  }
+
   adopt(callId: string, tty?: boolean): Command {
     return Command.adopt(this.filesOf(callId, tty));
   }
@@ -90,7 +111,7 @@ export class Jobs {
     const isLeftover = (job: JobSpec): boolean => job.leftoverFrom !== undefined;
     const known = [...jobs.values()].find((job) => job.call === spec.call && isLeftover(job) === isLeftover(spec));
     if (known) return known;
-    const jobId = `job-${jobs.size + 1}`;
+    const jobId = this.nextJobId;
     command.saveOutput();
     this.session.append({ type: 'job/started', jobId, ...spec });
     this.supervise(this.get(jobId), command);
@@ -213,6 +234,10 @@ export class Jobs {
       shown = live.append(itemId, 'text', store.credentials.redact(text));
     }, LIVE_POLL_MS);
     return () => clearInterval(timer);
+  }
+
+  private get nextJobId(): string {
+    return `job-${this.session.state.jobs.size + 1}`;
   }
 
   private supervise(job: JobState, command: Command, { isAdopted = false } = {}): void {

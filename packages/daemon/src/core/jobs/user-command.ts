@@ -23,14 +23,12 @@ export function userJobSpec(command: string): JobSpec {
 export async function runAsUser(command: string, { agent, signal }: CommandScope): Promise<CommandResult> {
   const { jobs, session, daemon, env } = agent;
   requireRoomForUserJob(command, agent);
-  const spec = userJobSpec(command);
-  const started = await jobs.start(spec.call, {
+  const job = await jobs.startJob(userJobSpec(command), {
     argv: [BASH, '-c', command],
     cwd: session.state.settings.cwd,
     env: commandEnv(env, daemon.config),
     maxOutputBytes: daemon.config.commands.max_output_mib * MiB,
   });
-  const job = jobs.background(started, spec);
   await session.until(() => job.end, signal, daemon.config.commands.background_after_seconds * 1000);
   return { text: session.store.credentials.redact(jobs.report(job, 32 * KiB).text) };
 }
