@@ -186,6 +186,21 @@ describe('attachments', () => {
       prompt.includes('image_url') ? { status: 400, body: { error: { message: 'Bad input' } } } : 'done';
     expect((await session.wait({ inputId: await session.prompt('See @a.png') })).text).toBe('done');
     expect(session.items('notice')[0].text).toContain('Images were left out');
+    await session.turn();
+    expect([w.model.requests.length, session.items('notice').length]).toEqual([3, 1]);
+  });
+
+  test('an image is put back, for good, if the service refuses the request without it too', async () => {
+    const w = await world({ files: { 'a.png': PNG }, env: { TETHER_MODEL: 'deepseek-flash' } });
+    const session = await w.session();
+    const refused = { status: 400, body: { error: { message: 'Bad input' } } };
+    w.model.play(refused, refused);
+    expect((await session.wait({ inputId: await session.prompt('See @a.png') })).reason).toContain('Bad input');
+    expect(session.items('notice').map(({ text }) => text)).toContainEqual(expect.stringContaining('they are back'));
+    await w.crash();
+    await (await w.attach(session.id)).resume();
+    expect(w.model.requests.map(({ prompt }) => prompt.includes('image_url'))).toEqual([true, false, true]);
+    expect(w.model.last.prompt).toBe(w.model.requests[0].prompt);
   });
 
   test('mentions attach files and ranges, count as a read, and leave other words alone', async () => {

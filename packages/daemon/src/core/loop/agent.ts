@@ -17,6 +17,7 @@ import { callScope } from './call-scope.ts';
 import { PendingInputs } from './pending-inputs.ts';
 import { closeCalls, finishCall } from './pipeline.ts';
 import { ABORTED_BEFORE_DISPATCH, NOT_STARTED, OUTCOME_UNKNOWN, recoverCall } from './recover-call.ts';
+import { restoreImagesUnlessCured } from './request-repairs.ts';
 import { runTurn } from './turn.ts';
 
 export const STOPPED: TurnEnd = { outcome: 'interrupted', reason: 'The daemon was stopped.' };
@@ -340,6 +341,7 @@ export class Agent implements Scope {
   }
 
   private logTurnEnd(end: TurnEnd): void {
+    restoreImagesUnlessCured(this);
     if (end.outcome === 'cancelled')
       closeCalls(this.session, (call) => (call.started ? OUTCOME_UNKNOWN : ABORTED_BEFORE_DISPATCH));
     if (end.outcome === 'interrupted') this.closeUnstarted();

@@ -33,7 +33,10 @@ function lessonIn(adjustment: Adjustment, endpoint: Endpoint, earlier: Lessons =
   }
 }
 
-/** An image that the service refuses would have every later request refused too. */
+/**
+ * An image that the service refuses would have every later request refused too. Services often do not say what they
+ * refuse, so this is a guess, which `restoreImagesUnlessCured` takes back.
+ */
 function dropImages(scope: Scope, failure: string): boolean {
   const { messages, meter, selection } = scope.session.state.surface;
   // The images that the model has answered were accepted once, so they go only if the service blames an image.
@@ -56,6 +59,14 @@ function dropImages(scope: Scope, failure: string): boolean {
     failure,
   });
   return true;
+}
+
+/** Call it before a turn ends. If no reply has come since images were left out, nothing shows that they were at fault. */
+export function restoreImagesUnlessCured({ session }: Scope): void {
+  const { messagesBeforeImagesLeft, meter } = session.state.surface;
+  if (messagesBeforeImagesLeft.size === 0) return;
+  const before = meter.tokens;
+  session.append({ type: 'context/compacted', reason: 'image refused', before, from: 0, keep: [], edits: [] });
 }
 
 /** Changes the request as a failure of the kind `invalid` calls for. */

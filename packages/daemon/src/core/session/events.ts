@@ -177,7 +177,10 @@ export const CoreEvent = z.discriminatedUnion('type', [
     text: z.string(),
     marks: z.record(z.string(), z.string()).optional(),
   }),
-  /** `summary` replaces the messages before `from`, except those in `keep`. Indexes are from before the compaction. */
+  /**
+   * `summary` replaces the messages before `from`, except those in `keep`. Indexes are from before the compaction. With
+   * the reason `image refused` and no edits, it brings back the images that were left out since the latest reply.
+   */
   defineEvent('context/compacted', {
     reason: z.enum(['threshold', 'overflow', 'manual', 'model switch', 'image refused']),
     before: z.number(),
@@ -320,6 +323,10 @@ export type Event = z.infer<typeof CoreEvent> | FeatureEvent;
 export type EventOf<T extends Event['type']> = Extract<Event, { type: T }>;
 /** An event as the log holds it, with its number in the session and its time. */
 export type Logged<E = Event> = E & { seq: number; time: number };
+
+export function bringsImagesBack({ reason, edits }: EventOf<'context/compacted'>): boolean {
+  return reason === 'image refused' && edits.length === 0;
+}
 
 /** Whether input comes from a person or, in a child session, from its parent. */
 export function isUserOrParent(source: string): boolean {

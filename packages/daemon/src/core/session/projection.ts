@@ -5,7 +5,7 @@ import { expected } from '../../platform/expected.ts';
 import type { Tokens } from '../../platform/model/messages.ts';
 import { head, oneLine, tail } from '../../platform/text.ts';
 import { describeRewind } from './change-history.ts';
-import { type EventOf, type FeatureEvent, ids, type Logged } from './events.ts';
+import { bringsImagesBack, type EventOf, type FeatureEvent, ids, type Logged } from './events.ts';
 import type { SessionState } from './state.ts';
 
 /** Each event reserves this many positions in the view, which is more than the inputs or calls that it can add. */
@@ -86,6 +86,11 @@ function projectCore(event: Logged, state: SessionState, view: View): Patch {
     case 'summary/ended':
       return { state: { activity: null, usage: addRequest(view.state.usage, event.tokens) } };
     case 'context/compacted': {
+      if (bringsImagesBack(event))
+        return notice(
+          'info',
+          'The model did not reply without the images either, so they are back in the conversation.',
+        );
       if (event.reason === 'image refused') return notice('warning', `Images were left out. ${event.failure}`);
       if (event.saved) {
         const text =

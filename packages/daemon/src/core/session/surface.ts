@@ -9,7 +9,7 @@ import {
 } from '../../platform/model/messages.ts';
 import { estimateTokens, Meter } from '../../platform/model/meter.ts';
 import { serviceDropsStaleThinking } from '../../platform/model/wires/anthropic.ts';
-import { type CallResult, type EventOf, isUserOrParent, type Logged } from './events.ts';
+import { bringsImagesBack, type CallResult, type EventOf, isUserOrParent, type Logged } from './events.ts';
 import type { QueuedInput } from './inbox.ts';
 
 const FRAMING_TOKENS = 15;
@@ -46,6 +46,8 @@ export class Surface implements Conversation {
   latestRequest?: string;
   /** The models whose thinking was signed before the latest change to earlier bytes, and has not been accepted since. */
   modelsWithStaleThinking: ReadonlySet<string | undefined> = new Set();
+  /** The messages that have lost their images since the turn's latest reply, each with what it was before. */
+  readonly messagesBeforeImagesLeft = new Map<Message, Message>();
   private turn = 0;
 
   apply(event: Logged): void {
@@ -73,13 +75,15 @@ export class Surface implements Conversation {
         this.note(event.source, event.text, { marks: event.marks });
         break;
       case 'context/compacted':
-        this.compact(event);
+        if (bringsImagesBack(event)) this.bringImagesBack();
+        else this.compact(event);
         if (!this.savesOnlyNewInput(event)) this.modelsWithStaleThinking = this.modelsWithSignedThinking();
         break;
       case 'thinking/dropped':
         this.dropThinking();
         break;
       case 'step/replied':
+        this.messagesBeforeImagesLeft.clear();
         this.addReply(event);
         break;
       case 'planner/answered': {
@@ -93,6 +97,7 @@ export class Surface implements Conversation {
         this.turn++;
         break;
       case 'turn/ended':
+        this.messagesBeforeImagesLeft.clear();
         if (event.outcome === 'cancelled') this.note('cancel', CANCELLED);
         break;
     }
@@ -170,11 +175,19 @@ export class Surface implements Conversation {
     return saved !== undefined && edits.every(({ index }) => index > lastReply);
   }
 
-  private compact({ from, keep, summary, edits }: EventOf<'context/compacted'>): void {
+  private bringImagesBack(): void {
+    this.replace(this.messages.map((message) => this.messagesBeforeImagesLeft.get(message) ?? message));
+    this.messagesBeforeImagesLeft.clear();
+  }
+
+  private compact({ reason, from, keep, summary, edits }: EventOf<'context/compacted'>): void {
     const edited = this.messages.slice();
     for (const { index, text } of edits) {
-      const message = { ...(edited[index] as Message), text, image: undefined, images: undefined };
-      edited[index] = { ...message, size: sizeOf(message) };
+      const original = edited[index] as Message;
+      const content = { ...original, text, image: undefined, images: undefined };
+      const message = { ...content, size: sizeOf(content) };
+      edited[index] = message;
+      if (reason === 'image refused') this.messagesBeforeImagesLeft.set(message, original);
     }
     this.replace(keep.map((index) => edited[index] as Message));
     if (summary !== undefined) this.note('summary', summary);
