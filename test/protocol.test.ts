@@ -32,6 +32,18 @@ test('each mistake gets a stable code and advice, and the connection goes on', a
   raw.output.destroy();
 });
 
+test('a param in another spelling is refused, and any other unknown one is logged once', async () => {
+  const w = await world();
+  const session = await w.session();
+  await session.turn(write('f', 'x'));
+  await expect(session.call('checkpoint/rewind', { turn: 1, dry_run: true })).rejects.toThrow('it is spelt dryRun');
+  expect(w.has('f')).toBe(true);
+  for (const colour of ['red', 'blue']) await session.call('checkpoint/list', { colour });
+  expect((await w.tether('daemon', 'logs')).stdout.match(/ignored the .*/g)).toEqual([
+    'ignored the unknown param "colour" of checkpoint/list',
+  ]);
+});
+
 test('a client that sends no environment gets a session that says what it waits for', async () => {
   const w = await world();
   const session = await w.session({}, { initialize: { env: undefined } });

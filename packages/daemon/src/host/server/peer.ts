@@ -6,8 +6,10 @@ import { methods } from '@tether/protocol/schemas';
 import type { CancellationToken } from 'vscode-jsonrpc/node';
 import type { MethodHandlers, RequestContext } from '../../core/methods.ts';
 import type { Workspace } from '../workspace/workspace.ts';
+import type { DaemonLog } from './daemon-log.ts';
 import { EditorLink } from './editor-link.ts';
 import type { Subscription } from './subscription.ts';
+import { unknownParams } from './unknown-params.ts';
 
 /** The host's own handlers also get the connection, which those of features do not need. */
 export type Handlers = MethodHandlers<RequestContext & { peer: Peer }>;
@@ -30,6 +32,9 @@ const NEEDS_NO_LOAD: ReadonlySet<MethodName> = new Set([
   'debug/log',
 ]);
 
+/** How many unknown params of one connection are named in the daemon's log. */
+const MAX_LOGGED_PARAMS = 20;
+
 function requestCancelled(): TetherError {
   return Object.assign(new TetherError('CANCELLED', 'The request was cancelled.'), { code: REQUEST_CANCELLED });
 }
@@ -51,11 +56,13 @@ export class Peer {
   /** Set while requests wait for a session to be read. It resolves when the latest of them may be handled. */
   private held?: Promise<void>;
   private dismissed = false;
+  private readonly loggedParams = new Set<string>();
 
   constructor(
     socket: Socket,
     private readonly daemon: Workspace,
     private readonly handlers: Handlers,
+    private readonly log: DaemonLog,
   ) {
     this.transport = new Transport(socket, socket, { serving: true });
     this.transport.connection.onRequest((method, params, token) => this.handleRequest(method, params, token));
@@ -145,6 +152,7 @@ export class Peer {
         .map(({ path, message }) => `${path.join('.') || 'params'}: ${message}`);
       throw new TetherError('INVALID_PARAMS', `Invalid params for ${name}. Correct ${problems.join('; ')}.`);
     }
+    this.checkUnknownParams(name, params);
     const { sessionId } = parsed.data as { sessionId?: string };
     const held = this.hold(NEEDS_NO_LOAD.has(name) ? undefined : sessionId);
     if (held) {
@@ -154,6 +162,21 @@ export class Peer {
     }
     const env = this.envFor(name, sessionId);
     return this.handlers[name]?.(parsed.data as never, { daemon: this.daemon, env, signal, peer: this });
+  }
+
+  /**
+   * A newer client may send params that this daemon does not know, so those are only logged. A known one in another
+   * spelling is refused, because the request would do what its sender did not mean, as with `dry_run` for `dryRun`.
+   */
+  private checkUnknownParams(method: MethodName, params: unknown): void {
+    for (const { path, meant } of unknownParams(methods[method].params, params)) {
+      if (meant)
+        throw new TetherError('INVALID_PARAMS', `Invalid params for ${method}. Correct ${path}: it is spelt ${meant}.`);
+      if (this.loggedParams.size >= MAX_LOGGED_PARAMS) continue;
+      const line = `ignored the unknown param ${JSON.stringify(path)} of ${method}`;
+      if (!this.loggedParams.has(line)) this.log.write(line);
+      this.loggedParams.add(line);
+    }
   }
 
   /** Makes a request wait until its session has been read, and behind earlier ones that wait, so that they keep their order. */

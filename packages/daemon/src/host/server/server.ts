@@ -118,7 +118,7 @@ export class Server {
       refuseConnection(socket);
       return;
     }
-    const peer = new Peer(socket, this.parts.workspace, this.handlers);
+    const peer = new Peer(socket, this.parts.workspace, this.handlers, this.parts.log);
     this.idleMs = 0;
     this.parts.hub.peers.add(peer);
     void peer.closed.finally(() => this.parts.hub.peers.delete(peer));
