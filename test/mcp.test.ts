@@ -98,6 +98,18 @@ test('sessions share a server, and each keeps its list of tools until /reload', 
   expect(await (await approving(w)).results(odd('pid'))).toEqual([pid]);
 });
 
+test("two sessions whose servers have one name hear nothing of each other's tools", async () => {
+  const w = await world();
+  const bringing = (server) =>
+    w.session({}, { env: { ...w.env, TETHER_MCP_SERVERS: JSON.stringify({ mcpServers: { odd: server } }) } });
+  const first = await bringing(ODD);
+  await first.turn();
+  await (await bringing(node(join(ROOT, 'test/support/many-tools-server.mjs')))).turn();
+  await first.turn();
+  expect(w.model.last.prompt).toContain('mcp__odd__pid');
+  expect(w.model.last.prompt).not.toContain('mcp__odd__operation_');
+});
+
 test('a server that never starts does not keep the turn from running', async () => {
   const w = await world({
     config: { mcp: { mute: node(...ODD.args, 'mute'), absent: { command: 'no-such-program' } } },

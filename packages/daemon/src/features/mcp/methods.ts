@@ -75,7 +75,7 @@ function loginFailed(error: unknown): never {
 }
 
 export function mcpMethods(pool: ServerPool): MethodHandlers {
-  const pending = new Map<string, PendingLogin>();
+  const pending = new Map<string, { login: PendingLogin; url?: string }>();
   return {
     async 'mcp/list'(_, { daemon, env = {} }) {
       daemon.configuration.reload();
@@ -110,7 +110,7 @@ export function mcpMethods(pool: ServerPool): MethodHandlers {
       if (!file)
         throw refusal(source ? `${name} is defined in ${source}. Remove it there.` : `There is no MCP server ${name}.`);
       writeEntry(file, name, undefined, daemon);
-      pool.latest.get(name)?.stop();
+      pool.stop((each, { literal }) => each === name && !literal);
       return { file };
     },
 
@@ -120,21 +120,22 @@ export function mcpMethods(pool: ServerPool): MethodHandlers {
       // The server's refusal of a first request says where to log in, and for what.
       await pool.warmUp({ daemon, env });
       const login = await beginLogin(definition, redirectUrl, file, daemon.http.fetchFor(env)).catch(loginFailed);
-      pending.set(name, login);
+      pending.set(name, { login, url: definition.url });
       return { authorizationUrl: login.authorizationUrl };
     },
 
     async 'mcp/finishLogin'({ name, callbackUrl }) {
-      const login = pending.get(name) ?? loginFailed('none is under way');
+      const { login, url } = pending.get(name) ?? loginFailed('none is under way');
       await login.finish(callbackUrl).catch(loginFailed);
       pending.delete(name);
-      pool.latest.get(name)?.stop();
+      pool.stop((_, other) => other.url === url);
       return {};
     },
 
     'mcp/logout'({ name }, { daemon, env = {} }) {
-      remoteServer(name, { daemon, env }).file.delete();
-      pool.latest.get(name)?.stop();
+      const { definition, file } = remoteServer(name, { daemon, env });
+      file.delete();
+      pool.stop((_, other) => other.url === definition.url);
       return {};
     },
   };

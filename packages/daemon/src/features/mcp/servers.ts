@@ -8,6 +8,8 @@ import { ServerProcess, type ServerState } from './server.ts';
 import { type McpServer, mcpSettings, parseServers } from './settings.ts';
 import { prefixOf, type ServerTool } from './specs.ts';
 
+const MAX_REMEMBERED_SERVERS = 256;
+
 /** A session, or a client that has none. */
 export type Caller = Pick<Scope, 'daemon' | 'env'> & Partial<Pick<Scope, 'session'>>;
 
@@ -34,11 +36,20 @@ function optionsIn(args: string[]): Record<string, string> {
   return Object.fromEntries(entries);
 }
 
-/** The definition as the server is started with it. It throws if that names a variable that is not set. */
-export function resolved(given: Definition, { daemon, env }: Caller): McpServer {
+function filledIn(given: Definition, { daemon, env }: Caller): McpServer {
   const { workspace } = daemon.places;
-  const definition = given.literal ? { ...given, cwd: workspace } : expanded(given, workspace, env);
-  daemon.store.credentials.discoverAmong({
+  return given.literal ? { ...given, cwd: workspace } : expanded(given, workspace, env);
+}
+
+/** The key holds the whole definition, so a changed definition is another server, as is an editor's own of the same name. */
+function keyOf(name: string, definition: McpServer): string {
+  return `mcp ${JSON.stringify([name, definition])}`;
+}
+
+/** The definition as the server is started with it. It throws if that names a variable that is not set. */
+export function resolved(given: Definition, caller: Caller): McpServer {
+  const definition = filledIn(given, caller);
+  caller.daemon.store.credentials.discoverAmong({
     ...definition.env,
     ...definition.headers,
     ...Object.fromEntries(URL.parse(definition.url ?? '')?.searchParams ?? []),
@@ -50,8 +61,8 @@ export function resolved(given: Definition, { daemon, env }: Caller): McpServer 
 
 /** The MCP servers that a daemon's sessions share. */
 export class ServerPool {
-  /** The server that was last used under each name. */
-  readonly latest = new Map<string, ServerProcess>();
+  /** The servers by key, the latest used last. One that was stopped for being idle stays, since its tools are still known. */
+  private readonly used = new Map<string, ServerProcess>();
 
   constructor(private readonly supervisor: Supervisor) {}
 
@@ -59,20 +70,21 @@ export class ServerPool {
   use<T>(name: string, given: Definition, caller: Caller, work: (server: ServerProcess) => Promise<T>): Promise<T> {
     const { daemon, env } = caller;
     const definition = resolved(given, caller);
-    // The key holds the whole definition, so a changed definition starts another server.
-    const key = `mcp ${JSON.stringify([name, definition])}`;
+    const key = keyOf(name, definition);
     const create = (): ServerProcess => new ServerProcess(name, definition, daemon);
     return this.supervisor.use(key, create, env, (server) => {
-      this.latest.set(name, server);
+      this.used.delete(key);
+      this.used.set(key, server);
+      for (const old of [...this.used.keys()].slice(0, -MAX_REMEMBERED_SERVERS)) this.used.delete(old);
       return work(server);
     });
   }
 
   /** A tool's definition. If its server has not listed its tools since the daemon started, any name is taken on trust. */
   specOf(name: string, caller: Caller): ToolSpec | undefined {
-    const [server] = definitionsOf(caller).findLast(([server]) => name.startsWith(prefixOf(server))) ?? [];
-    if (server === undefined) return undefined;
-    const tools = this.latest.get(server)?.tools ?? [];
+    const entry = definitionsOf(caller).findLast(([server]) => name.startsWith(prefixOf(server)));
+    if (!entry) return undefined;
+    const tools = this.find(...entry, caller)?.tools ?? [];
     return tools.length > 0
       ? tools.find(({ spec }) => spec.name === name)?.spec
       : { name, description: '', parameters: {} };
@@ -80,7 +92,12 @@ export class ServerPool {
 
   /** The caller's servers that have been started. */
   started(caller: Caller): ServerProcess[] {
-    return definitionsOf(caller).flatMap(([name]) => this.latest.get(name) ?? []);
+    return definitionsOf(caller).flatMap((entry) => this.find(...entry, caller) ?? []);
+  }
+
+  /** Stops the servers that match. Each starts again when it is next used. */
+  stop(matches: (name: string, definition: Definition) => boolean): void {
+    for (const server of this.used.values()) if (matches(server.name, server.definition)) server.stop();
   }
 
   /** The names of the tools that the caller's servers have listed so far. */
@@ -103,5 +120,14 @@ export class ServerPool {
         }
       }),
     );
+  }
+
+  private find(name: string, given: Definition, caller: Caller): ServerProcess | undefined {
+    try {
+      return this.used.get(keyOf(name, filledIn(given, caller)));
+    } catch {
+      // A definition that cannot be filled in has no server. Whatever tries to start one reports why.
+      return undefined;
+    }
   }
 }
