@@ -114,6 +114,14 @@ test('a server that is missing or half described is reported, and code says what
   ]);
 });
 
+test('symbols sets similar names apart from the one that was asked for', async (context) => {
+  const files = { 'tsconfig.json': '{}', 'a.ts': 'export const totalCost = 1;\nexport const total = 2;\n' };
+  const w = await sandboxedWorld(context, { files });
+  expect(await w.results(call('code', { action: 'symbols', symbol: 'total' }))).toEqual([
+    'a.ts:2: export const total = 2;\n[Not named total, only similar:]\na.ts:1: export const totalCost = 1;',
+  ]);
+});
+
 describe('a rename', () => {
   const files = {
     'tsconfig.json': '{}',
@@ -153,6 +161,16 @@ describe('a rename', () => {
     await session.answer('allow');
     expect(await turn).toEqual([expect.stringMatching(/^Nothing was renamed.*b\.ts changed/)]);
     expect(w.read('a.ts')).toBe(files['a.ts']);
+  });
+
+  test('that cannot be planned quotes no file to the model if a hook blocks it', async (context) => {
+    const hooks = { PreToolUse: [{ matcher: 'code', command: '! grep -q secret/ || exit 2' }] };
+    const w = await sandboxedWorld(context, { files, config: { hooks } });
+    const miss = (file_path) => call('code', { action: 'rename', file_path, line: 2, symbol: 'no', new_name: 'two' });
+    expect(await w.results(miss('secret/c.ts'), miss('b.ts'))).toEqual([
+      expect.stringMatching(/^Not run: a hook blocked it/),
+      expect.stringContaining('It reads: console.log(one);'),
+    ]);
   });
 
   test.each(['^call/started', '^files/changed'])('is whole after a kill just past %s', async (event) => {

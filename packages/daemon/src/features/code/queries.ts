@@ -120,7 +120,7 @@ export class Queries {
     };
   }
 
-  /** The project's symbols that match a name, those with exactly that name first. */
+  /** The project's symbols that match a name, exactly or loosely. */
   async symbols(query: string): Promise<(Place & { isExact: boolean })[]> {
     const found = (await this.client.checker.ask<SymbolInformation[] | null>('workspace/symbol', { query })) ?? [];
     const exact = placesOf(
@@ -128,9 +128,10 @@ export class Queries {
     );
     const isExact = (place: Place): boolean =>
       exact.some(({ path, line }) => path === place.path && line === place.line);
-    return this.inProject(placesOf(found.map(({ location }) => location)))
-      .map((place) => ({ ...place, isExact: isExact(place) }))
-      .sort((a, b) => Number(b.isExact) - Number(a.isExact));
+    return this.inProject(placesOf(found.map(({ location }) => location))).map((place) => ({
+      ...place,
+      isExact: isExact(place),
+    }));
   }
 
   async listed(places: Place[], noun: string, linesEach = 1): Promise<ToolResult> {

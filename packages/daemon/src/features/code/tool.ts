@@ -69,16 +69,22 @@ async function findSymbols(
       `No language server is installed for the files that mention ${name}. Use grep.`,
     );
   const [texts, exact] = [[] as string[], [] as { path: string; line: number }[]];
+  const similarTexts: string[] = [];
   for (const server of used) {
     const paths = mentions.filter((path) => serves(server.definition, path)).slice(0, FILES_OPENED_FOR_A_NAME);
     await withServer(server, paths, pool, scope, async (client) => {
       const queries = new Queries(client, scope);
       const places = await queries.symbols(name);
-      exact.push(...places.filter(({ isExact }) => isExact));
-      if (places.length > 0) texts.push((await queries.listed(places, 'symbol')).text);
+      const [same, similar] = [places.filter(({ isExact }) => isExact), places.filter(({ isExact }) => !isExact)];
+      exact.push(...same);
+      if (same.length > 0) texts.push((await queries.listed(same, 'symbol')).text);
+      if (similar.length > 0) similarTexts.push((await queries.listed(similar, 'symbol')).text);
     });
   }
-  return { result: { text: texts.join('\n') || 'No symbol was found.' }, exact };
+  if (texts.length === 0) texts.push('No symbol was found.');
+  // Servers match names loosely, and the model must not take such a match for the symbol that it asked for.
+  if (similarTexts.length > 0) texts.push(`[Not named ${name}, only similar:]`, ...similarTexts);
+  return { result: { text: texts.join('\n') }, exact };
 }
 
 /** Runs `work` for the symbol that the arguments address. With no file, the project must declare the name just once. */
@@ -121,6 +127,8 @@ async function query(args: Args, pool: ServerPool, scope: CallScope): Promise<To
 
 export function codeTool(pool: ServerPool): Tool<Args> {
   const plans = new WeakMap<CallState, Step[]>();
+  /** Why a rename could not be planned. That may quote a file, so the model is told only once the hooks and the user allow the call. */
+  const failures = new WeakMap<CallState, unknown>();
   const changesOf = ({ call }: CallScope): { path: string; before?: Buffer; after: Buffer }[] =>
     expected(plans.get(call), 'a rename').map(({ path, from, to }) => ({
       path,
@@ -150,30 +158,38 @@ export function codeTool(pool: ServerPool): Tool<Args> {
     hasOwnTimeout: true,
     async prepare(args, scope) {
       const newName = required(args, 'new_name');
-      // Planning starts a server, and its errors quote files. So it must be allowed as a read first.
+      // Planning starts a server, so the rules must not deny it as a read.
       const verdict = await permissionGate(
         { tool: reading as Tool, args, access: reading.access?.(args, scope) },
         scope,
       );
       if (verdict.decision === 'deny') throw new ToolError('DENIED', `Not run: ${verdict.reason}`);
-      plans.set(scope.call, await atSymbol(args, pool, scope, (at, client) => planRename(at, newName, client, scope)));
+      failures.delete(scope.call);
+      try {
+        plans.set(
+          scope.call,
+          await atSymbol(args, pool, scope, (at, client) => planRename(at, newName, client, scope)),
+        );
+      } catch (error) {
+        if (scope.signal.aborted) throw error;
+        failures.set(scope.call, error);
+        return;
+      }
       // After a restart the rename is planned again, and a person's yes holds only for what they were shown.
-      const shown = scope.call.approvals[0]?.diff;
-      if (
-        shown !== undefined &&
-        shown !== scope.session.store.credentials.redact(diffOf(changesOf(scope), scope) ?? '')
-      )
+      const [asked] = scope.call.approvals;
+      if (asked && asked.diff !== scope.session.store.credentials.redact(diffOf(changesOf(scope), scope) ?? ''))
         throw new ToolError(
           'FILE_CHANGED',
           'Not run: files have changed since this rename was proposed. Ask for it again.',
         );
     },
-    access: (_, scope) => ({
-      kind: 'patch',
-      paths: changesOf(scope).map(({ path }) => path),
-      diff: diffOf(changesOf(scope), scope) ?? '',
-    }),
+    access(args, scope) {
+      if (failures.has(scope.call)) return reading.access?.(args, scope);
+      const changes = changesOf(scope);
+      return { kind: 'patch', paths: changes.map(({ path }) => path), diff: diffOf(changes, scope) ?? '' };
+    },
     run(_, scope) {
+      if (failures.has(scope.call)) throw failures.get(scope.call);
       beforeEdit(changesOf(scope), scope);
       return applyRename(plans.get(scope.call), scope);
     },
