@@ -224,6 +224,16 @@ describe('work that is left undone', () => {
   });
 });
 
+test("a command's result from before an agent's edit holds for a resume, but not for an edited script", async () => {
+  const w = await world({ files: { f: 'old' } });
+  cast(w, { a: [read('f'), write('f', 'new')] });
+  const first = "const { output } = await sh('cat f'); await agent('task a'); throw new Error('It was ' + output);";
+  expect(await run(w, first)).toMatchObject({ code: 1, stderr: expect.stringContaining('It was old') });
+  expect(await w.tether('resume')).toMatchObject({ code: 1, stderr: expect.stringContaining('It was old') });
+  expect(await resultOf(w, "await agent('task a'); return (await sh('cat f')).output;")).toBe('new');
+  expect(tasksAsked(w)).toEqual(['a', 'a', 'a']);
+});
+
 test.each(['subagent', 'Task'])('a rule that denies %s holds for a workflow too', async (rule) => {
   const w = await world({ config: { permissions: { deny: [rule] } } });
   expect(await run(w, "await agent('task a')")).toMatchObject({ code: 1, stderr: expect.stringContaining(rule) });

@@ -63,17 +63,26 @@ export const JOURNAL_EVENTS = [Started, Advanced, Answered, Resumed] as const;
 export type JournalSchema = (typeof JOURNAL_EVENTS)[number];
 export type Start = Logged<z.output<typeof Started>>;
 
-/**
- * A result, with the number of file changes that the session had recorded when its run ended. For a call with no result,
- * it is the name of the child, which may have finished its work all the same.
- */
-export type Leftover = { json: string; changes: number } | { child: string };
+/** Both numbers count the file changes that the session had recorded. They matter only for a command. */
+interface LeftResult {
+  json: string;
+  /** The result is stale once there are more changes than this. */
+  changes: number;
+  /** The changes that the command is sure to have seen. */
+  changesSeen: number;
+}
+
+/** For a call with no result, it is the name of the child, which may have finished its work all the same. */
+export type Leftover = LeftResult | { child: string };
+
+/** A call, with how many file changes and how many answers there were when it was made. */
+type MadeCall = LoggedCall & { changesBefore: number; answersBefore: number };
 
 export interface Run {
   start: Start;
   turn: number;
-  calls: LoggedCall[];
-  answers: Answer[];
+  calls: MadeCall[];
+  answers: (Answer & Pick<LeftResult, 'changesSeen'>)[];
   lineCount: number;
   phases: WorkflowPhase[];
   tokens: number;
@@ -93,12 +102,31 @@ function leftoversOf({ earlier, calls, answers, end }: Run): Run['earlier'] {
   const all = new Map(earlier);
   for (const { key, child } of calls)
     if (child !== undefined && !('json' in (all.get(key) ?? {}))) all.set(key, { child });
-  for (const { index, json, reusable } of answers) {
+  for (const { index, json, reusable, changesSeen } of answers) {
     const { key } = expected(calls[index], 'a call');
     all.delete(key);
-    if (reusable) all.set(key, { json, changes: end?.changes ?? 0 });
+    if (reusable) all.set(key, { json, changes: end?.changes ?? 0, changesSeen });
   }
   return all;
+}
+
+/**
+ * The same script comes to each command at the same point as before, so what its later calls did leaves the result valid.
+ * An edited one may come to it after those calls, or no longer make them, so then every change since the command counts.
+ */
+function leftoversFor({ script, args }: Start, previous: Run): Run['earlier'] {
+  const all = leftoversOf(previous);
+  if (script === previous.start.script && args === previous.start.args) return all;
+  return new Map([...all].map(([key, each]) => [key, 'json' in each ? { ...each, changes: each.changesSeen } : each]));
+}
+
+/** What changed during a call is its own work only if no other call was under way. `changes` is the count at its end. */
+function changesSeenBy({ index, reused }: Answer, { calls, answers, earlier }: Run, changes: number): number {
+  const { key, changesBefore, answersBefore } = expected(calls[index], 'a call');
+  const leftover = earlier.get(key);
+  if (reused && leftover && 'json' in leftover) return leftover.changesSeen;
+  const ranAlone = answers.length === answersBefore && calls.length === answers.length + 1;
+  return ranAlone ? changes : changesBefore;
 }
 
 export function newRun(start: Start, turn: number, previous: Run | undefined): Run {
@@ -113,7 +141,7 @@ export function newRun(start: Start, turn: number, previous: Run | undefined): R
     cost: 0,
     effectiveStart: start.time,
     lastActiveAt: start.time,
-    earlier: start.reuses && previous ? leftoversOf(previous) : new Map(),
+    earlier: start.reuses && previous ? leftoversFor(start, previous) : new Map(),
   };
 }
 
@@ -136,14 +164,15 @@ function withCalls(phases: WorkflowPhase[], titles: string[], calls: LoggedCall[
   }));
 }
 
-/** Applies an event to a run that has not ended. */
-export function applyToRun(run: Run, event: Logged<z.output<JournalSchema> | Event>): Run {
+/** Applies an event to a run that has not ended. `changes` counts the file changes that the session has recorded. */
+export function applyToRun(run: Run, event: Logged<z.output<JournalSchema> | Event>, changes: number): Run {
   const lastActiveAt = event.time;
   switch (event.type) {
     case 'workflow/advanced': {
       const phases = withCalls(run.phases, event.phases, event.calls);
       const lineCount = run.lineCount + event.lines.length;
-      return { ...run, calls: [...run.calls, ...event.calls], phases, lineCount, lastActiveAt };
+      const made = event.calls.map((call) => ({ ...call, changesBefore: changes, answersBefore: run.answers.length }));
+      return { ...run, calls: [...run.calls, ...made], phases, lineCount, lastActiveAt };
     }
     case 'workflow/answered': {
       const { phase = NO_PHASE } = expected(run.calls[event.index], 'a call');
@@ -151,7 +180,8 @@ export function applyToRun(run: Run, event: Logged<z.output<JournalSchema> | Eve
       const phases = run.phases.map((each) =>
         each.title === phase ? { ...each, [counter]: each[counter] + 1 } : each,
       );
-      return { ...run, answers: [...run.answers, event], phases, lastActiveAt };
+      const answer = { ...event, changesSeen: changesSeenBy(event, run, changes) };
+      return { ...run, answers: [...run.answers, answer], phases, lastActiveAt };
     }
     case 'workflow/resumed':
       return { ...run, effectiveStart: run.effectiveStart + event.time - run.lastActiveAt, lastActiveAt };

@@ -31,7 +31,7 @@ function reduceRuns(runs: Run[], event: AnyEvent, core: SessionState): Run[] {
     const status = event.status === 'denied' ? 'failed' : event.status;
     return runs.with(-1, { ...run, end: { status, changes: core.changeHistory.changes.length } });
   }
-  const after = applyToRun(run, event);
+  const after = applyToRun(run, event, core.changeHistory.changes.length);
   return after === run ? runs : runs.with(-1, after);
 }
 
