@@ -4,6 +4,9 @@ import type { Agent } from '../../core/loop/agent.ts';
 import type { Daemon } from '../../core/scope.ts';
 import type { SessionStore } from '../../core/session/session.ts';
 
+/** Where a stored session's state says that more work is to come, although it has no open item. */
+export const EXPECTS_WORK = '$.goal.armed';
+
 /** A child does as its root session does. It returns the root's id if that session recovers by itself. */
 export function autoRootOf(sessionId: string, store: SessionStore): string | undefined {
   const { relation, parentId = '', recover } = store.index.head(sessionId).state;

@@ -6,6 +6,7 @@ import { ChangeHistory } from '../../core/session/change-history.ts';
 import { parseEvent } from '../../core/session/history.ts';
 import type { SessionStore } from '../../core/session/session.ts';
 import { head } from '../../platform/text.ts';
+import { EXPECTS_WORK } from '../recovery/auto-sessions.ts';
 import { Activity } from './activity.ts';
 import { type CheckRun, summarizeChecks } from './checks.ts';
 import { standingOf, waitingFor } from './standing.ts';
@@ -93,6 +94,7 @@ async function reportOnSession(store: Store, sessionId: string, request: Request
 export async function reportOnWorkspace(store: Store, request: Request): Promise<WorkspaceReport> {
   const { workspace, since, daemonRunning } = request;
   const sessions: SessionReport[] = [];
-  for (const id of store.index.recentOrUnfinishedRoots(since)) sessions.push(await reportOnSession(store, id, request));
+  for (const id of store.index.recentOrUnfinishedRoots(since, EXPECTS_WORK))
+    sessions.push(await reportOnSession(store, id, request));
   return { workspace, daemonRunning, sessions };
 }

@@ -34,7 +34,7 @@ import { ModelRecords } from '../../platform/model/catalogue/model-records.ts';
 import { Namespaces } from '../../platform/sandbox/namespaces.ts';
 import { SandboxProbe } from '../../platform/sandbox/probe.ts';
 import type { Timers } from '../../platform/timers.ts';
-import { autoRootOf, hasWorkInView } from '../recovery/auto-sessions.ts';
+import { autoRootOf, EXPECTS_WORK, hasWorkInView } from '../recovery/auto-sessions.ts';
 import { WakeUps } from '../recovery/wake-ups.ts';
 import type { Watchdog } from '../recovery/watchdog.ts';
 import { Preloads } from './preloads.ts';
@@ -101,7 +101,7 @@ export class Workspace implements Daemon {
     // The watchdog also keeps the environments of wake-ups. One of a session counts only if that is to recover.
     for (const [id, env] of Object.entries(kept)) if (!store.index.has(id)) environments.lend(id, env);
     // Finding the goals reads every session's row, so it is done only if work was left.
-    const goals = readWakeTime(this.places.stateDir) === 0 ? store.index.withArmedGoal() : [];
+    const goals = readWakeTime(this.places.stateDir) === 0 ? store.index.withFlag(EXPECTS_WORK) : [];
     const unfinished = new Set([...store.index.withOpenItems(), ...goals]);
     for (const id of unfinished) {
       const rootId = !handedOver[id] && hasWorkInView(id, store) && autoRootOf(id, store);

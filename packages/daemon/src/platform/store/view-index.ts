@@ -76,23 +76,26 @@ export class ViewIndex {
       .all();
   }
 
-  /** The sessions whose goal is going to start another round. */
-  withArmedGoal(): string[] {
-    return this.db.sql<string>("SELECT id FROM sessions WHERE state ->> '$.goal.armed'").pluck().all();
+  /** The sessions whose state is true at a JSON path. It reads every session's row. */
+  withFlag(path: string): string[] {
+    return this.db.sql<string>('SELECT id FROM sessions WHERE state ->> ?').pluck().all(path);
   }
 
-  /** The sessions, other than children, that have had a turn and are unfinished or have an event from `since` on. */
-  recentOrUnfinishedRoots(since: number): string[] {
+  /**
+   * The sessions, other than children, that have had a turn and are unfinished or have an event from `since` on. An idle
+   * one is unfinished if its state is true at the JSON path `expectsWork`.
+   */
+  recentOrUnfinishedRoots(since: number, expectsWork: string): string[] {
     return this.db
       .sql<string>(`
         SELECT id FROM sessions WHERE state ->> 'relation' IS NOT 'child' AND state ->> 'turn' > 0 AND (
-          status != 'idle' OR state ->> '$.goal.armed'
+          status != 'idle' OR state ->> ?
           OR key IN (SELECT session FROM items INDEXED BY items_open WHERE open AND id GLOB 'child-*')
           OR (SELECT time FROM events WHERE session = key ORDER BY seq DESC LIMIT 1) >= ?
         ) ORDER BY key
       `)
       .pluck()
-      .all(since);
+      .all(expectsWork, since);
   }
 
   openItems(sessionId: string): Item[] {
