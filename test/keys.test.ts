@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest';
 import { bash, call, write } from './support/scripted-model.ts';
 import { expectGrowing, world } from './support/testing.ts';
+import { eventually } from './support/world.ts';
 
 const PLACEHOLDER = 'sk-no-key-required';
 const README = `Set the key to "${PLACEHOLDER}". Logs show [key withheld].\n`;
@@ -51,6 +52,24 @@ test("a goal's check that holds a key is refused, since it would later run witho
   await session.turn(call('create_goal', { objective: 'Document it.', verify: `grep ${PLACEHOLDER} README.md` }));
   expect(w.model.last.results[0]).toContain('holds a key');
   expect(session.view.state.goal).toBeUndefined();
+});
+
+test.each([{}, { tty: true }])('a key that a job prints in two parts is withheld whole: %j', async (rest) => {
+  const w = await world({ env: { TETHER_API_KEY: PLACEHOLDER }, files: { key: PLACEHOLDER } });
+  const [session, printed, done] = [await w.session(), w.gate(), w.gate()];
+  const command = `printf 'is '; head -c 12 key; ${printed.shell}; tail -c +13 key; ${done.shell}`;
+  const output = call('job_output', { job_id: 'job-1' });
+  const shown = (text) =>
+    eventually(async () => (await session.call('job/output', { jobId: 'job-1' })).text.includes(text), text);
+  await session.results(bash(command, { run_in_background: true, ...rest }));
+  await shown('is');
+  await printed.reached();
+  await session.results(output);
+  await printed.open();
+  await shown('[key withheld]');
+  expect((await session.results(output)).at(-1)).toContain('[key withheld]');
+  expect(w.model.last.results.join()).not.toMatch(/sk-no-key|quired/);
+  await session.call('job/kill', { jobId: 'job-1' });
 });
 
 test('a store that has gathered a thousand fingerprints keeps only the latest', async () => {

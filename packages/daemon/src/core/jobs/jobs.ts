@@ -4,7 +4,14 @@ import { KiB, type Places, TetherError } from '@tether/protocol';
 import { displayPath, isInside } from '../../platform/fs/paths.ts';
 import { savedOutputDir, spoolOf, terminalOutputDir, worktreesDir } from '../../platform/fs/state-folders.ts';
 import { Command, type CommandFiles, type Launch } from '../../platform/process/command.ts';
-import { type Excerpt, readExcerpt, readText, sizeOf } from '../../platform/process/output.ts';
+import {
+  type Excerpt,
+  outsideKeys,
+  readExcerpt,
+  readText,
+  sizeOf,
+  type Withholding,
+} from '../../platform/process/output.ts';
 import { type InputWait, Terminal } from '../../platform/terminal/terminal.ts';
 import { tail } from '../../platform/text.ts';
 import type { CommandOutput, EndingJob } from '../feature.ts';
@@ -154,7 +161,8 @@ export class Jobs {
   async readableSize(job: JobState): Promise<number> {
     const terminal = this.supervised.get(job.jobId)?.terminal;
     await terminal?.update();
-    return terminal?.offset ?? sizeOf(this.outputOf(job));
+    const path = this.outputOf(job);
+    return terminal ? outsideKeys(path, terminal.offset, this.withholding(true)) : sizeOf(path);
   }
 
   /** For a job with a terminal, the lines of its screen that have changed since the model last read it. */
@@ -174,7 +182,7 @@ export class Jobs {
   /** A job's status and its unread output, as text for the model. A job with a terminal needs its `unreadLines`. */
   report(job: JobState, maxBytes: number, end = job.end, screen?: Excerpt): { text: string; offset: number } {
     const path = this.outputOf(job);
-    const output = screen ?? readExcerpt(path, job.offset, maxBytes, () => path);
+    const output = screen ?? readExcerpt(path, job.offset, maxBytes, () => path, this.withholding(!end));
     const lines = [describeJob(job, end), output.text.trimEnd() || '(no new output)'];
     const notes = this.explainJob(job, output.text, end);
     return { text: [...lines, ...this.editedSinceNote(job.since), ...notes].join('\n'), offset: output.end };
@@ -229,15 +237,20 @@ export class Jobs {
         live.restart(itemId);
         offset = Math.max(0, size - LIVE_BYTES / 4);
       }
-      const { text, end } = readText(command.output, offset, LIVE_BYTES);
+      const { text, end } = readText(command.output, offset, LIVE_BYTES, this.withholding(true));
+      if (end === offset) return;
       offset = end;
-      shown = live.append(itemId, 'text', store.credentials.redact(text));
+      shown = live.append(itemId, 'text', text);
     }, LIVE_POLL_MS);
     return () => clearInterval(timer);
   }
 
   private get nextJobId(): string {
     return `job-${this.session.state.jobs.size + 1}`;
+  }
+
+  private withholding(isGrowing: boolean): Withholding {
+    return { keys: this.session.store.credentials, isGrowing };
   }
 
   private supervise(job: JobState, command: Command, { isAdopted = false } = {}): void {
@@ -309,7 +322,10 @@ export class Jobs {
       this.session.append({ type: 'input/queued', delivery, source: 'job', text, requestId });
     }
     const path = this.outputOf(job);
-    const output = job.byUser && !isLeftover ? readExcerpt(path, 0, USER_OUTPUT_BYTES, () => path).text : undefined;
+    const output =
+      job.byUser && !isLeftover
+        ? readExcerpt(path, 0, USER_OUTPUT_BYTES, () => path, this.withholding(false)).text
+        : undefined;
     this.session.append({ type: 'job/ended', jobId, status, exitCode, output });
     this.supervised.delete(jobId);
     this.release(call);

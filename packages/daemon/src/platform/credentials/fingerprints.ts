@@ -68,6 +68,21 @@ export class Fingerprints {
     return found;
   }
 
+  get longestKey(): number {
+    return Math.max(0, ...[...this.lengthsByPrefix.values()].flatMap((lengths) => [...lengths]));
+  }
+
+  /** The keys that a text may end in the middle of. Of one that is known only by its fingerprint, any word may be the start. */
+  findUnfinishedIn(text: string): Occurrence[] {
+    const found: Occurrence[] = [];
+    for (const { fingerprint, key } of this.known.values()) {
+      const [start, length, digest] = fingerprint;
+      for (let at = text.indexOf(start, text.length - length + 1); at >= 0; at = text.indexOf(start, at + 1))
+        if (key ? key.startsWith(text.slice(at)) : !/\s/.test(text.slice(at))) found.push({ at, length, digest });
+    }
+    return found;
+  }
+
   /** Whether `findIn` would find a key in these bytes as Latin-1. It makes no copy of them. */
   occursIn(bytes: Buffer): boolean {
     for (const [start, lengths] of this.lengthsByPrefix)

@@ -44,6 +44,21 @@ export class Redactor {
     return this.lasting.occursIn(bytes) || this.rotating.occursIn(bytes);
   }
 
+  get longestKey(): number {
+    return Math.max(this.lasting.longestKey, this.rotating.longestKey);
+  }
+
+  /** The last position, up to `wanted`, at which a text can be cut without dividing a key. Half a key would not be recognised. */
+  safeCut(text: string, wanted: number, isGrowing: boolean): number {
+    const found = [this.lasting, this.rotating].flatMap((keys) => [
+      ...keys.findIn(text),
+      ...(isGrowing ? keys.findUnfinishedIn(text) : []),
+    ]);
+    let cut = wanted;
+    for (const { at, length } of found.sort((a, b) => b.at - a.at)) if (at < cut && cut < at + length) cut = at;
+    return cut;
+  }
+
   /** Redacts a text, and lists what was removed in a form that is safe to store. `restore` reverses it. */
   redactReversibly(original: string): { text: string; redactions: Redaction[] } {
     const found = [...this.lasting.findIn(original), ...this.rotating.findIn(original)];
