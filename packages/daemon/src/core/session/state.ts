@@ -1,94 +1,24 @@
 import { dirname } from 'node:path';
-import type { Outcome } from '@tether/protocol';
 import { expected } from '../../platform/expected.ts';
-import type { Tokens } from '../../platform/model/messages.ts';
+import { type Bookmark, rewindConversation, rewindTarget, type SliceStates } from './bookmarks.ts';
+import { type Approval, applyToCalls, type CallState } from './calls.ts';
 import { ChangeHistory } from './change-history.ts';
-import {
-  type Answer,
-  type CallResult,
-  type EventOf,
-  type Input,
-  ids,
-  isUserOrParent,
-  type JobEnd,
-  type Logged,
-  type SessionSettings,
-} from './events.ts';
+import { type EventOf, ids, type JobEnd, type Logged, type SessionSettings } from './events.ts';
 import { Inbox } from './inbox.ts';
 import { NamedFiles } from './named-files.ts';
 import { NestedCalls } from './nested-calls.ts';
 import type { AnyStateSlice } from './slice.ts';
 import { Surface } from './surface.ts';
+import { applyToTurn, applyToWaits, type Turn } from './turns.ts';
 
-/** How many of a session's turns can be rewound. */
-export const KEPT_TURNS = 100;
-
-export interface Turn {
-  number: number;
-  seq: number;
-  startedAt: number;
-  /** Whether the turn has taken its first input. */
-  claimed: boolean;
-  sources: Set<Input['source']>;
-  /** The calls that needed a person when none could be asked. */
-  callsNeedingApproval: string[];
-  steps: number;
-  tokens: number;
-  cost: number;
-  /** The latest reply's text, joined to any replies just before it that the output limit cut short. */
-  text: string;
-  cut: boolean;
-  end?: { outcome: Outcome; reason?: string };
-  endSeq?: number;
-  /** Why a hook has asked for the turn to end. */
-  stopReason?: string;
-  /** The first thing that a person said in the turn. */
-  prompt?: string;
-  /** The state at the turn's start. Only the turns that can still be rewound keep it. */
-  start?: Bookmark;
-  /** The event number of the rewind that removed the turn from the conversation. */
-  rewoundBy?: number;
-}
-
-type SliceStates = ReadonlyMap<AnyStateSlice, unknown>;
-
-/** A point in the conversation that a rewind can go back to. */
-interface Bookmark {
-  restoreSurface(): void;
-  slices: SliceStates;
-}
-
-export interface Approval extends EventOf<'approval/asked'> {
-  answer?: Answer;
-}
-
-export type CallState = EventOf<'step/replied'>['calls'][number] & {
-  itemId: string;
-  /** Whether the output limit cut the reply that made this call. */
-  cut: boolean;
-  /** If the call came with a queued input, and not from the model, this is the input's source. */
-  fromInput?: string;
-  /** Set if another call made this one. The model does not see it. */
-  nested?: true;
-  approvals: Approval[];
-  rewritten?: EventOf<'call/rewritten'>;
-  started?: Logged<EventOf<'call/started'>>;
-  result?: CallResult;
-};
+export type { Approval, CallState } from './calls.ts';
+export { KEPT_TURNS, type Turn } from './turns.ts';
 
 export interface JobState extends EventOf<'job/started'> {
   turn: number;
   /** Bytes of output that the model has been given. */
   offset: number;
   end?: JobEnd;
-}
-
-/** After a steer or a change of model the service is tried at once, since the user may have removed the cause. */
-function endsWaitForModel(event: Logged): boolean {
-  if (event.type === 'input/queued') return event.delivery === 'steer' && isUserOrParent(event.source);
-  if (event.type === 'session/configured')
-    return event.settings.model !== undefined || event.cleared?.includes('model') === true;
-  return event.type === 'step/replied' || event.type === 'turn/started' || event.type === 'turn/ended';
 }
 
 /** All the state that the agent loop reads, computed by applying the session's events in order. */
@@ -103,7 +33,7 @@ export class SessionState {
   slices: SliceStates;
   readonly turns: Turn[] = [];
   /** The state just before the latest rewind, so that the rewind can be undone. */
-  private beforeRewind?: Bookmark;
+  beforeRewind?: Bookmark;
   /** The calls of the latest reply. */
   calls: CallState[] = [];
   readonly nestedCalls = new NestedCalls();
@@ -168,7 +98,7 @@ export class SessionState {
 
   /** The slices' states as they would be after an event. It changes nothing. */
   slicesAfter(event: Logged): SliceStates {
-    const rewoundTo = this.rewindTarget(event)?.slices;
+    const rewoundTo = rewindTarget(this, event)?.slices;
     let states = this.slices;
     for (const [slice, before] of this.slices) {
       const { onRewind, reduce } = slice.definition;
@@ -184,10 +114,10 @@ export class SessionState {
     if (event.type === 'input/claimed') this.claim(event);
     this.inbox.apply(event, this.turns.length);
     this.surface.apply(event);
-    this.applyToTurn(event);
-    this.applyToCalls(event);
-    this.applyToWaits(event);
-    if (event.type === 'rewind/ended') this.rewindConversation(event);
+    applyToTurn(this, event);
+    applyToCalls(this, event);
+    applyToWaits(this, event);
+    if (event.type === 'rewind/ended') rewindConversation(this, event);
     this.changeHistory.apply(event);
     this.slices = slices;
     switch (event.type) {
@@ -254,174 +184,10 @@ export class SessionState {
     }
   }
 
-  private addUsage(turn: Turn, tokens: Tokens | undefined): void {
-    turn.tokens += (tokens?.input ?? 0) + (tokens?.output ?? 0);
-    turn.cost += tokens?.cost?.amount ?? 0;
-  }
-
-  private applyToTurn(event: Logged): void {
-    if (event.type === 'turn/started') {
-      this.turns.push({
-        number: this.turns.length + 1,
-        seq: event.seq,
-        startedAt: event.time,
-        claimed: false,
-        sources: new Set(),
-        callsNeedingApproval: [],
-        steps: 0,
-        tokens: 0,
-        cost: 0,
-        text: '',
-        cut: false,
-        start: this.bookmark(),
-      });
-      const expired = this.turns.at(-1 - KEPT_TURNS);
-      if (expired) Object.assign(expired, { start: undefined, prompt: undefined });
-      this.needsReply = false;
-    }
-    const { turn } = this;
-    if (!turn) return;
-    switch (event.type) {
-      case 'turn/resumed':
-        if (turn.end?.outcome === 'cancelled') this.needsReply = true;
-        turn.end = undefined;
-        break;
-      case 'turn/stopping':
-        turn.stopReason ??= event.reason;
-        break;
-      case 'turn/ended':
-        turn.end = { outcome: event.outcome, reason: event.reason };
-        turn.endSeq = event.seq;
-        this.pendingReplyId = undefined;
-        break;
-      case 'step/started':
-        this.pendingReplyId = ids.reply(event.seq);
-        break;
-      case 'input/claimed':
-        turn.claimed = true;
-        this.needsReply = true;
-        break;
-      case 'context/added':
-      case 'call/finished':
-        this.needsReply = true;
-        break;
-      case 'usage/added':
-      case 'summary/ended':
-      case 'step/failed':
-        this.addUsage(turn, event.tokens);
-        break;
-      case 'step/replied':
-        this.addUsage(turn, event.tokens);
-        this.pendingReplyId = undefined;
-        turn.steps++;
-        turn.text = (turn.cut ? turn.text : '') + event.text;
-        turn.cut = event.cut === 'length' && event.calls.length === 0;
-        this.needsReply = event.cut !== undefined || !event.text.trim();
-        break;
-    }
-  }
-
-  private applyToCalls(event: Logged): void {
-    switch (event.type) {
-      case 'step/replied':
-        this.calls = event.calls.map((call, index) => ({
-          ...call,
-          itemId: ids.call(event.seq, index),
-          cut: event.cut === 'length',
-          approvals: [],
-        }));
-        for (const call of event.calls) this.callIds.add(call.id);
-        break;
-      case 'approval/asked':
-        (event.whileRunning ? this.questionsOfCommands : this.call(event.call).approvals).push({ ...event });
-        break;
-      case 'approval/answered':
-        expected(this.findPendingApproval(event.approvalId), event.approvalId).answer = event;
-        this.questionsOfCommands = this.questionsOfCommands.filter(({ answer }) => !answer);
-        break;
-      case 'call/rewritten':
-        Object.assign(this.call(event.call), { rewritten: event, title: event.title });
-        break;
-      case 'call/nested':
-        this.nestedCalls.add(event);
-        // The call that makes it may run for hours, and a switch to plan mode must not wait for its end.
-        if (this.settings.mode === 'plan') this.stepMode = 'plan';
-        break;
-      case 'call/started':
-        this.call(event.call).started = event;
-        break;
-      case 'call/finished':
-        this.finishCall(this.call(event.call), event);
-        break;
-    }
-  }
-
-  private finishCall(call: CallState, event: EventOf<'call/finished'>): void {
-    if (event.code === 'NEEDS_APPROVAL') this.turn?.callsNeedingApproval.push(call.title);
-    call.result = event;
-    if (call.nested) {
-      this.nestedCalls.unfinished.delete(call);
-      return;
-    }
-    this.nestedCalls.clear();
-    this.recordSeen(event.seen);
-    if (event.answer !== undefined) expected(this.turn, 'a turn').text = event.answer;
-    if (event.jobRead) expected(this.jobs.get(event.jobRead.jobId), event.jobRead.jobId).offset = event.jobRead.offset;
-    // Results reach the model together, in the order of its calls.
-    if (!this.calls.every(({ result }) => result)) return;
-    for (const { fromInput, name, id, result } of this.calls) {
-      // A person may have asked for the call, but its result is not their word.
-      if (fromInput) this.surface.note(isUserOrParent(fromInput) ? name : fromInput, result?.text ?? '');
-      else this.surface.addToolResult(id, expected(result, 'a result'));
-    }
-    if (this.calls.some(({ result }) => result?.final)) this.needsReply = false;
-  }
-
-  private applyToWaits(event: Logged): void {
-    if (event.type === 'step/postponed') this.postponement = event;
-    else if (event.type === 'step/failed') this.retryAt = event.retryAt;
-    else if (event.type === 'turn/ended' && event.outcome === 'interrupted') this.retryAt = undefined;
-    else if (endsWaitForModel(event)) this.postponement = this.retryAt = undefined;
-  }
-
-  private bookmark(): Bookmark {
-    return { restoreSurface: this.surface.bookmark(), slices: this.slices };
-  }
-
-  /** The bookmark that an event restores, if the event ends a rewind of the conversation or the undoing of one. */
-  private rewindTarget(event: Logged): Bookmark | undefined {
-    if (event.type !== 'rewind/ended' || event.failure) return undefined;
-    const { conversation, undoes } = expected(this.changeHistory.activeRewind, 'a rewind');
-    if (conversation === undefined) return undefined;
-    return undoes === undefined ? expected(this.turns[conversation - 1]?.start, 'a turn') : this.beforeRewind;
-  }
-
-  private rewindConversation(event: Logged): void {
-    const target = this.rewindTarget(event);
-    if (!target) return;
-    const { seq, conversation = 1, undoes } = expected(this.changeHistory.activeRewind, 'a rewind');
-    const later = this.turns.slice(conversation - 1);
-    if (undoes !== undefined) {
-      target.restoreSurface();
-      for (const turn of later) if (turn.rewoundBy === undoes) turn.rewoundBy = undefined;
-      return;
-    }
-    this.beforeRewind = this.bookmark();
-    target.restoreSurface();
-    for (const turn of later) Object.assign(turn, { rewoundBy: turn.rewoundBy ?? seq, end: { outcome: 'completed' } });
-    // The model no longer knows the files that it read in the rewound turns.
-    this.seen.clear();
-  }
-
-  private recordSeen(digests: Record<string, string> = {}): void {
+  recordSeen(digests: Record<string, string> = {}): void {
     for (const [path, digest] of Object.entries(digests)) {
       if (!this.seen.delete(path)) this.folders.push(dirname(path));
       this.seen.set(path, digest);
     }
-  }
-
-  private call(itemId: string): CallState {
-    const call = this.unfinishedCalls.find((candidate) => candidate.itemId === itemId);
-    return expected(call, itemId);
   }
 }
