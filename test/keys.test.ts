@@ -72,6 +72,12 @@ test.each([{}, { tty: true }])('a key that a job prints in two parts is withheld
   await session.call('job/kill', { jobId: 'job-1' });
 });
 
+test("a long output's start and end hold no part of a key", async () => {
+  const w = await world({ env: { TETHER_API_KEY: PLACEHOLDER }, files: { keys: PLACEHOLDER.repeat(5000) } });
+  const [start, , end] = (await w.results(bash('cat keys')))[0].replaceAll('[key withheld]', '').split('\n');
+  expect([start, end]).toEqual(['', '']);
+});
+
 test('a store that has gathered a thousand fingerprints keeps only the latest', async () => {
   const w = await world();
   await w.tether('daemon', 'start');

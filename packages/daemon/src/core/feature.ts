@@ -108,9 +108,14 @@ export interface LoopHooks {
   undoLatest(agent: Agent, dryRun: boolean): Promise<Result<'checkpoint/rewind'>> | undefined;
   /**
    * Runs before a client deletes a session, and throws to refuse that. It may return a function to run afterwards, which
-   * gives the path of anything that stays because it holds work.
+   * gives the path of anything that stays because it holds work. It should load the session only if it has to, so that
+   * one that cannot be loaded can still be deleted.
    */
-  beforeDelete(agent: Agent, force: boolean): Promise<(() => Promise<string | undefined>) | undefined>;
+  beforeDelete(
+    sessionId: string,
+    force: boolean,
+    daemon: Daemon,
+  ): Promise<(() => Promise<string | undefined>) | undefined>;
 }
 
 export interface TurnEnd {

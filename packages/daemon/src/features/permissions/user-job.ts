@@ -25,5 +25,5 @@ export async function startUserJob(
     env,
     signal,
   });
-  return jobs.background(await jobs.start(spec.call, launch), { ...spec, sandbox, byUser: true });
+  return jobs.startJob({ ...spec, sandbox, byUser: true }, launch);
 }

@@ -37,7 +37,7 @@ const methods: MethodHandlers = {
     const { jobs } = daemon.agent(sessionId);
     const job = jobs.get(jobId);
     const path = jobs.outputOf(job);
-    const { text: output } = readExcerpt(path, 0, 32 * KiB, () => path);
+    const { text: output } = readExcerpt(path, 0, 32 * KiB, () => path, { keys: daemon.store.credentials });
     const notes = jobs.explainJob(job, output, job.end);
     return { notes: notes.map((note) => daemon.store.credentials.redact(note)) };
   },

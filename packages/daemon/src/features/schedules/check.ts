@@ -71,7 +71,8 @@ function resultOf(job: JobState, { jobs, daemon }: Agent): CheckResult {
     return { outcome: 'error', reason: `The check was killed. It may take up to ${TIMEOUT_SECONDS} seconds.` };
   const path = jobs.outputOf(job);
   const start = Math.max(0, sizeOf(path) - OUTPUT_BYTES);
-  const output = daemon.store.credentials.redact(readExcerpt(path, start, OUTPUT_BYTES, () => path).text).trim();
+  const keys = daemon.store.credentials;
+  const output = keys.redact(readExcerpt(path, start, OUTPUT_BYTES, () => path, { keys }).text).trim();
   if (exitCode === 0)
     return { outcome: 'passed', output: start > 0 ? `[… its start is left out …]\n${output}` : output };
   const reason = `The check exited with ${exitCode}${output ? `: ${oneLine(tail(output, 300), 300)}` : '.'}`;

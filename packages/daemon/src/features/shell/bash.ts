@@ -100,9 +100,11 @@ function startTime({ call }: CallScope): number {
 }
 
 /** The result of a nested call, or of one that a parent has sent, is read by a script. That needs the output as it was printed. */
-function plainOutput(command: Command, { call }: CallScope): Pick<ToolResult, 'output'> {
+function plainOutput(command: Command, { call, session }: CallScope): Pick<ToolResult, 'output'> {
   if (!call.nested && call.fromInput !== 'parent') return {};
-  const { text } = readExcerpt(command.output, 0, MAX_PLAIN_OUTPUT_BYTES, () => command.saveOutput());
+  const { text } = readExcerpt(command.output, 0, MAX_PLAIN_OUTPUT_BYTES, () => command.saveOutput(), {
+    keys: session.store.credentials,
+  });
   const isWhole = sizeOf(command.output) <= MAX_PLAIN_OUTPUT_BYTES;
   return { output: { text, truncated: isWhole ? undefined : true } };
 }
@@ -129,7 +131,8 @@ async function awaitCommand(
     return backgroundResult(jobs.background(command, spec), args, scope);
   if (event !== 'exited') await command.kill(event === 'aborted' ? CANCEL_GRACE_MS : KILL_GRACE_MS);
 
-  const output = readExcerpt(command.output, 0, scope.maxBytes - NOTE_BYTES, () => command.saveOutput());
+  const withholding = { keys: daemon.store.credentials, isGrowing: !command.isGone };
+  const output = readExcerpt(command.output, 0, scope.maxBytes - NOTE_BYTES, () => command.saveOutput(), withholding);
   const explanation = jobs.explain({ ...spec, cwd: access.cwd, output: output.text, exitCode: command.exitCode });
   const report = (...notes: string[]): string =>
     [output.text.trimEnd() || '(no output)', ...notes, ...jobs.editedSinceNote(since), ...explanation].join('\n');

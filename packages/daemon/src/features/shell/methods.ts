@@ -31,7 +31,8 @@ export const jobMethods: MethodHandlers = {
     const item = itemOf(daemon, sessionId, jobId);
     const path = jobs.outputOf(job);
     const size = await jobs.readableSize(job);
-    const { text, end } = job.tty ? await pageOfLines(path, offset, size) : readText(path, offset, MiB);
+    const withholding = { keys: daemon.store.credentials, isGrowing: item.status === 'running' };
+    const { text, end } = job.tty ? await pageOfLines(path, offset, size) : readText(path, offset, MiB, withholding);
     const more = size > (job.tty ? end : offset + MiB);
     return { text: daemon.store.credentials.redact(text), offset: end, more, job: item };
   },

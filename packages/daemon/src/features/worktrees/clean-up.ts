@@ -83,8 +83,10 @@ async function unlandedWork(agent: Agent, worktree: string): Promise<string | un
 }
 
 /** A session that was started with its own worktree takes that with it. A fork's worktree stays if it holds work. */
-export const deleteWithWorktree: LoopHooks['beforeDelete'] = async (agent, force) => {
-  const { daemon, session } = agent;
+export const deleteWithWorktree: LoopHooks['beforeDelete'] = async (sessionId, force, daemon) => {
+  if (!daemon.store.index.head(sessionId).state.worktree) return undefined;
+  const agent = daemon.agent(sessionId);
+  const { session } = agent;
   const { worktree, relation } = session.state.settings;
   if (!worktree || relation === 'child' || !existsSync(worktree)) return undefined;
   const work = force ? undefined : await unlandedWork(agent, worktree).catch(() => 'files that could not be compared');

@@ -32,7 +32,9 @@ async function run(command: string, cwd: string, scratch: Agent, signal: AbortSi
   }
   const job = await startUserJob(access, userJobSpec(command), scratch, signal);
   const end = await session.until(() => job.end, signal);
-  const { text } = readExcerpt(jobs.outputOf(job), 0, OUTPUT_BYTES, () => 'a file that is not kept');
+  const { text } = readExcerpt(jobs.outputOf(job), 0, OUTPUT_BYTES, () => 'a file that is not kept', {
+    keys: session.store.credentials,
+  });
   const output = [text.trimEnd(), ...jobs.explainJob(job, text, end)].join('\n');
   return { command, exitCode: end.exitCode, output: session.store.credentials.redact(output) };
 }

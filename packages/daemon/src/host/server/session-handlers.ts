@@ -78,11 +78,10 @@ export function sessionHandlers(workspace: Workspace): Handlers {
     },
 
     async 'session/delete'({ sessionId, force = false }) {
-      // Only a worktree gives features a say, and any other session can be deleted even if it cannot be loaded.
-      const hooks = store.index.head(sessionId).state.worktree ? workspace.features.hooks('beforeDelete') : [];
-      const afterwards = await Promise.all(
-        hooks.map((beforeDelete) => beforeDelete(workspace.agent(sessionId), force)),
-      );
+      // This throws if there is no such session.
+      store.index.head(sessionId);
+      const hooks = workspace.features.hooks('beforeDelete');
+      const afterwards = await Promise.all(hooks.map((beforeDelete) => beforeDelete(sessionId, force, workspace)));
       await workspace.delete(sessionId);
       const kept = await Promise.all(afterwards.map((finish) => finish?.()));
       return { kept: kept.find(Boolean) };

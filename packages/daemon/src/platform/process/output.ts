@@ -41,8 +41,7 @@ export function outsideKeys(path: string, offset: number, { keys, isGrowing = fa
 }
 
 /** About `maxBytes` of a growing file from `offset`, in whole characters. A key is withheld whole, or not read at all. */
-export function readText(path: string, offset: number, maxBytes: number, withholding?: Withholding): Excerpt {
-  if (!withholding) return readCharacters(path, offset, maxBytes);
+export function readText(path: string, offset: number, maxBytes: number, withholding: Withholding): Excerpt {
   const to = outsideKeys(path, Math.min(offset + maxBytes, sizeOf(path)), withholding);
   if (to <= offset) return { text: '', end: offset };
   const from = outsideKeys(path, offset, withholding);
@@ -75,7 +74,7 @@ export function readExcerpt(
   offset: number,
   maxBytes: number,
   keep: () => string,
-  withholding?: Withholding,
+  withholding: Withholding,
 ): Excerpt {
   const size = sizeOf(path);
   const tailBytes = size - offset > maxBytes ? Math.floor(maxBytes * 0.6) : 0;
