@@ -8,12 +8,12 @@ import type { LentEnvironments } from '../platform/environments.ts';
 import { type DaemonOptions, startDaemon } from './daemon.ts';
 import { reportEverywhere, storedSessions } from './report/everywhere.ts';
 import { DaemonLog } from './server/daemon-log.ts';
-import { HeapTuner } from './server/heap.ts';
+import type { HeapTuner } from './server/heap.ts';
 
 /** The launcher reads one report from this descriptor. */
 const REPORT_FD = 3;
-/** V8's flags are changed only after the client that launched the daemon has been served. */
-const HEAP_DELAY_MS = 250;
+/** By this time, the client that launched the daemon has been served. */
+const START_UP_MS = 250;
 
 function failureReport(error: unknown): DaemonReport {
   const code = TetherError.codeOf(error);
@@ -21,10 +21,9 @@ function failureReport(error: unknown): DaemonReport {
   return { status: 'failed', code: 'DAEMON_UNAVAILABLE', message: `The daemon could not start: ${messageOf(error)}` };
 }
 
-async function main([script = '', root = '', role]: string[]): Promise<void> {
+async function runDaemon([script = '', root = '', role]: string[], heap: HeapTuner): Promise<void> {
   const places = placesOf(root, process.env);
   const log = new DaemonLog(places.daemonLog, new Credentials());
-  const heap = new HeapTuner();
   let reported = false;
   const report = (message: DaemonReport): void => {
     if (reported) return;
@@ -60,7 +59,7 @@ async function main([script = '', root = '', role]: string[]): Promise<void> {
     if (!daemon) process.exit(0);
     for (const signal of ['SIGTERM', 'SIGINT']) process.on(signal, () => void daemon.dispose(signal));
     process.on('SIGHUP', () => {});
-    setTimeout(() => heap.start(), HEAP_DELAY_MS);
+    setTimeout(() => heap.endStartUp(), START_UP_MS);
   } catch (error) {
     log.report(error);
     report(failureReport(error));
@@ -86,6 +85,8 @@ async function printSessions(stateDirs: string[]): Promise<void> {
   process.stdout.write(JSON.stringify(answers));
 }
 
-if (process.argv[2] === '--report') void printReports(Number(process.argv[3]));
-else if (process.argv[2] === '--sessions') void printSessions(process.argv.slice(3));
-else void main(process.argv.slice(1));
+export function main(heap: HeapTuner): void {
+  if (process.argv[2] === '--report') void printReports(Number(process.argv[3]));
+  else if (process.argv[2] === '--sessions') void printSessions(process.argv.slice(3));
+  else void runDaemon(process.argv.slice(1), heap);
+}

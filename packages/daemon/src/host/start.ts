@@ -1,3 +1,6 @@
 import { load } from '@tether/protocol/boot';
+import type * as server from './main.ts';
+import { HeapTuner } from './server/heap.ts';
 
-load('./server.cjs');
+const heap = new HeapTuner();
+(load('./server.cjs', heap.withDefaultFlags) as typeof server).main(heap);

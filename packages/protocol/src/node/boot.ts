@@ -17,8 +17,11 @@ function ifPossible<T>(work: () => T): T | undefined {
   }
 }
 
+/** Runs work under V8's default flags. V8 rejects compiled code, Node's own too, that was made under other flags. */
+type WithDefaultFlags = <T>(work: () => T) => T;
+
 /** Compiles a file with V8's cached code from earlier runs, and later saves that code again if it has grown. */
-function compile(file: string): Script {
+function compile(file: string, withDefaultFlags: WithDefaultFlags): Script {
   const cache = join(RUNTIME_DIR, `${encodeURIComponent(file).slice(-150)}-${process.version}.code`);
   // V8 itself compares only the source's length, and crashes on damaged code.
   const { ino, ctimeMs } = statSync(file);
@@ -29,11 +32,11 @@ function compile(file: string): Script {
   const cachedData = saved.subarray(0, CHECKSUM_BYTES).equals(checksum(savedCode)) ? savedCode : undefined;
   // The build leaves only ASCII in a bundle.
   const source = `(function (module, exports, require, __dirname) {${readFileSync(file, 'latin1')}\n})`;
-  const script = new Script(source, { filename: file, cachedData });
+  const script = withDefaultFlags(() => new Script(source, { filename: file, cachedData }));
   const size = script.cachedDataRejected ? 0 : (cachedData?.length ?? 0);
   process.once(SAVE_EVENT, () =>
     ifPossible(() => {
-      const code = script.createCachedData();
+      const code = withDefaultFlags(() => script.createCachedData());
       if (code.length < size * 1.05) return;
       const tempFile = `${cache}.${process.pid}`;
       try {
@@ -53,13 +56,16 @@ export function saveCompiledCode(): void {
 }
 
 /** Runs a process's main bundle, with a `require` that caches the compiled code of the bundles beside it. */
-export function load(main: string): object {
+export function load(main: string, withDefaultFlags: WithDefaultFlags = (work) => work()): object {
   const modules = new Map<string, { exports: object }>();
   const dir = import.meta.dirname;
   function cachedRequire(name: string): object {
-    if (!name.startsWith('./')) return require(name);
-    const module = modules.get(name) ?? { exports: {} };
-    if (!modules.has(name)) compile(join(dir, name)).runInThisContext()(module, module.exports, cachedRequire, dir);
+    const known = modules.get(name);
+    if (known) return known.exports;
+    const module = { exports: {} };
+    if (name.startsWith('./'))
+      compile(join(dir, name), withDefaultFlags).runInThisContext()(module, module.exports, cachedRequire, dir);
+    else module.exports = withDefaultFlags(() => require(name));
     modules.set(name, module);
     return module.exports;
   }
