@@ -122,6 +122,19 @@ describe('skills', () => {
     expect(from(w, 'skill')[0]).toContain('Deploy $& to staging now.');
   });
 
+  test('one with NUL bytes, or that links to a file of another kind, is named', async () => {
+    const w = await world({
+      files: { '.tether/skills/a/SKILL.md': skill('A', 'x\0y'), '.tether/skills/b/text': skill('B') },
+    });
+    symlinkSync('text', w.path('.tether/skills/b/SKILL.md'));
+    const session = await w.session();
+    await session.turn();
+    expect(session.items('notice').map(({ text }) => text)).toEqual([
+      expect.stringContaining('a/SKILL.md: it is not UTF-8 text'),
+      expect.stringContaining('b/SKILL.md: it links to'),
+    ]);
+  });
+
   test('/init asks for an AGENTS.md', async () => {
     const w = await world();
     expect((await w.tether('run', '/init')).stdout).toBe('done\n');

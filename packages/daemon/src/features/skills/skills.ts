@@ -124,7 +124,8 @@ export async function findSkills(
     const { path, qualifier, isSkillFolder } = candidate;
     try {
       const page = await readPage(path);
-      if (!page || uses.has(page.path)) continue;
+      if (!page) throw new Error(`${path}: it links to a file whose name does not end in .md.`);
+      if (uses.has(page.path)) continue;
       const skill = skillOf(page, candidate);
       if (qualifier && skills.has(skill.name.toLowerCase())) skill.name = `${qualifier}:${skill.name}`;
       const rival = skills.get(skill.name.toLowerCase());
