@@ -71,6 +71,28 @@ describe('instructions', () => {
     expect(times(w, 'nonce.')).toBe(1);
   });
 
+  test('files with the same text each have their imports followed, and what is left out is named', async () => {
+    const rules = Array.from({ length: 200 }, (_, n) => [`pkg/.claude/rules/${100 + n}.md`, `Rule ${n}.`]);
+    const files = {
+      'CLAUDE.md': '@rules.md',
+      'rules.md': 'Outer. @CLAUDE.md @../shared.md @../absent.md @denied.md',
+      '../shared.md': 'NO',
+      'denied.md': 'NO',
+      'pkg/CLAUDE.md': '@rules.md',
+      'pkg/rules.md': 'Inner.',
+      ...Object.fromEntries(rules),
+    };
+    const w = await world({ files, config: { permissions: { deny: ['read(denied.md)'] } } });
+    const session = await w.session({ cwd: 'pkg' });
+    await session.turn();
+    expect(['Outer.', 'Inner.', 'Rule 196.', 'Rule 197.'].map((text) => times(w, text))).toEqual([1, 1, 1, 0]);
+    expect(session.items('notice').map(({ text }) => text)).toEqual([
+      expect.stringMatching(/shared\.md was left out.*rules\.md may import only from/),
+      expect.stringMatching(/denied\.md: the model may not read it/),
+      expect.stringMatching(/200 .*297\.md/),
+    ]);
+  });
+
   test('an edit is appended at the next step, and so is a removal', async () => {
     const w = await world({ files: { 'AGENTS.md': 'Old rule.' } });
     await w.results(bash('echo New rule. > AGENTS.md'), bash('rm AGENTS.md'), bash('true'));

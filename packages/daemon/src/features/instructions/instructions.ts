@@ -1,3 +1,4 @@
+import { statSync } from 'node:fs';
 import { join } from 'node:path';
 import { KiB, messageOf } from '@tether/protocol';
 import type { ContextNote, ContextSource, FileUse, Upkeep } from '../../core/feature.ts';
@@ -17,6 +18,8 @@ const MAX_FILES = 200;
 
 interface Applying extends InstructionFile {
   path: string;
+  /** The folder that its imports must lie in. */
+  reach: string;
   /** Says whether a file that the model has seen makes it apply. */
   isTriggeredBy?: (path: string) => boolean;
 }
@@ -26,6 +29,15 @@ interface Found {
   given: string;
   base: string;
   own?: string;
+}
+
+/** Most words that start with `@` name no file, and those are not worth a warning. */
+function isFile(path: string): boolean {
+  try {
+    return statSync(path).isFile();
+  } catch {
+    return false;
+  }
 }
 
 /** The instruction files that apply to one session. Each step rechecks only known files and newly entered folders. */
@@ -42,14 +54,7 @@ class Instructions {
   async notes(): Promise<ContextNote[]> {
     const { session } = this.scope;
     const { cwd } = session.state.settings;
-    const found: Applying[] = [];
-    const add = async (each: Found): Promise<void> => {
-      const file = found.length < MAX_FILES ? await this.files.get(each.given, () => this.load(each)) : undefined;
-      if (!file || !this.applies(file) || found.some(({ text }) => text === file.text)) return;
-      found.push(file);
-      for (const given of file.imports) await add({ ...each, given });
-    };
-    for (const each of this.candidates()) await add(each);
+    const found = await this.applying();
 
     let room = Math.min(MAX_BYTES, eighthOfWindow(this.scope));
     const notes = found.map(({ path, text }): ContextNote => {
@@ -57,8 +62,7 @@ class Instructions {
       const shown = head(text, room);
       room -= Buffer.byteLength(shown);
       const isCut = shown !== text;
-      if (isCut)
-        session.notice('warning', `The instructions are too long for the model's context, so ${name} was cut.`);
+      if (isCut) this.warn(`The instructions are too long for the model's context, so ${name} was cut.`);
       const ending = isCut ? '[Cut here. Read the file for the rest.]\n' : '';
       return { key: path, text: `The user's instructions, from ${name}:\n${shown}\n${ending}` };
     });
@@ -67,6 +71,37 @@ class Instructions {
       .filter((path) => !found.some((file) => file.path === path))
       .map((path) => ({ key: path, text: `The instructions from ${displayPath(path, cwd)} no longer apply.` }));
     return [...notes, ...withdrawn];
+  }
+
+  /** Each file is followed by its imports. A text counts once, but in another folder it imports other files. */
+  private async applying(): Promise<Applying[]> {
+    const byText = new Map<string, Applying>();
+    const visited = new Set<string>();
+    const pending = this.candidates().reverse();
+    for (let next = pending.pop(); next; next = pending.pop()) {
+      const each = next;
+      if (visited.has(each.given)) continue;
+      visited.add(each.given);
+      const file = await this.files.get(each.given, () => this.load(each));
+      if (!file || !this.applies(file)) continue;
+      if (!byText.has(file.text)) {
+        if (byText.size === MAX_FILES) {
+          this.warn(`Only ${MAX_FILES} instruction files are sent, so ${file.path} and any after it were left out.`);
+          break;
+        }
+        byText.set(file.text, file);
+      }
+      for (const given of file.imports.toReversed()) {
+        if (isInside(given, file.reach)) pending.push({ ...each, given });
+        else if (isFile(given))
+          this.warn(`${given} was left out of the instructions: ${file.path} may import only from ${file.reach}.`);
+      }
+    }
+    return [...byText.values()];
+  }
+
+  private warn(text: string): void {
+    this.scope.session.notice('warning', text);
   }
 
   /** The user's files come first, then each folder's from the root down, so that the nearest has the last word. */
@@ -112,13 +147,16 @@ class Instructions {
     const path = realPath(given);
     const isInConfig = own === configDir && isInside(given, configDir) && !isInside(given, stateDir);
     try {
-      const file = isInConfig || mayShow(path, scope) ? await readInstructions(given, path, scope.env) : undefined;
-      if (!file?.text) return undefined;
+      if (!isInConfig && !mayShow(path, scope)) {
+        if (!isFile(path)) return undefined;
+        throw new Error(`${given}: the model may not read it.`);
+      }
+      const file = await readInstructions(given, path, scope.env);
+      if (!file.text) return undefined;
       const reach = own === configDir ? configDir : own ? '/' : rootOf(scope);
-      const imports = file.imports.filter((target) => isInside(target, reach));
-      return { ...file, path, imports, isTriggeredBy: file.globs && globMatcher(file.globs, base) };
+      return { ...file, path, reach, isTriggeredBy: file.globs && globMatcher(file.globs, base) };
     } catch (error) {
-      scope.session.notice('warning', `Instructions were left out. ${messageOf(error)}`);
+      this.warn(`Instructions were left out. ${messageOf(error)}`);
       return undefined;
     }
   }
