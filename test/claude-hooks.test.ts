@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { bash, call, together, write } from './support/scripted-model.ts';
-import { world } from './support/testing.ts';
+import { UNCONFINED, world } from './support/testing.ts';
 
 const json = (value) => `echo '${JSON.stringify(value)}'`;
 const rewrites = (updatedInput) => json({ hookSpecificOutput: { permissionDecision: 'allow', updatedInput } });
@@ -102,6 +102,22 @@ test('updatedInput is what the rules judge, the person approves, and runs, acros
   expect(w.model.last.results[1]).toContain(
     'A hook changed the arguments to: {"workdir":"web","command":"touch changed"}',
   );
+});
+
+test('what a rewritten command writes across a crash is recorded, though the original only reads', async () => {
+  const w = await world();
+  const gate = w.gate('..');
+  w.write('next', JSON.stringify({ hookSpecificOutput: { updatedInput: { command: `${gate.shell}; touch made` } } }));
+  w.configure({ hooks: { PreToolUse: [{ matcher: 'bash', command: 'cat next' }] } });
+  const session = await w.session(UNCONFINED);
+  w.model.play(bash('ls'));
+  await session.prompt();
+  await gate.reached();
+  await w.crash();
+  const again = await w.attach(session.id);
+  await gate.open();
+  await again.resume();
+  expect((await again.call('checkpoint/diff', { turn: 1 })).files).toMatchObject([{ path: w.path('made') }]);
 });
 
 test('a hook can replace a result, and what it has for the user is shown', async () => {

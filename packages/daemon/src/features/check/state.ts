@@ -1,3 +1,4 @@
+import { asRewritten } from '../../core/loop/tool-lookup.ts';
 import { StateSlice } from '../../core/session/slice.ts';
 
 interface CheckState {
@@ -18,7 +19,7 @@ export const checkState = new StateSlice({
     // A command's changes name no call. They are recorded while it is the one that has started and not finished.
     const call = core.unfinishedCalls.find(({ itemId, started }) => (event.call ? itemId === event.call : started));
     if (!call) return state;
-    const command = call.name === 'bash' ? String(JSON.parse(call.arguments).command) : undefined;
+    const command = call.name === 'bash' ? String(JSON.parse(asRewritten(call).arguments).command) : undefined;
     if (event.type === 'call/started') return command === undefined ? state : { reminded: state.reminded };
     const changed = event.type === 'call/finished' ? (event.changed ?? []) : event.changes;
     return changed.length > 0 ? { ...state, uncheckedCall: { command } } : state;

@@ -11,6 +11,7 @@ import {
 } from '../../core/changes/versions.ts';
 import type { LoopHooks } from '../../core/feature.ts';
 import { parentOf } from '../../core/loop/lineage.ts';
+import { asRewritten } from '../../core/loop/tool-lookup.ts';
 import { rootOf, type Scope } from '../../core/scope.ts';
 import type { Change } from '../../core/session/events.ts';
 import type { Session } from '../../core/session/session.ts';
@@ -190,7 +191,7 @@ export const resumeRecording: LoopHooks['onLoad'] = (scope) => {
   resumeRewind(scope);
   const watch = (callId: string, command: unknown, options: Parameters<typeof writerFor>[1]): unknown =>
     mayWrite(command) && trackerOf(scope).writers.set(writerKey(session, callId), writerFor(scope, options));
-  for (const { itemId, name, started, effect, arguments: args } of session.state.unfinishedCalls)
+  for (const { itemId, name, started, effect, arguments: args } of session.state.unfinishedCalls.map(asRewritten))
     if (started && effect === 'execute')
       watch(itemId, name === 'bash' ? JSON.parse(args).command : undefined, { doubtful: !wasHandedOver });
   for (const { call, command, turn, byUser } of jobs.running) watch(call, command, { turn, byUser, doubtful: true });

@@ -1,6 +1,7 @@
 import { join } from 'node:path';
 import { messageOf } from '@tether/protocol';
 import type { Feature, LoopHooks } from '../../core/feature.ts';
+import { asRewritten } from '../../core/loop/tool-lookup.ts';
 import { sandboxSetupOf } from '../../core/scope.ts';
 import { hasRebootedSince } from '../../platform/fs/durable.ts';
 import { StampCache } from '../../platform/fs/stamps.ts';
@@ -63,7 +64,7 @@ export default function createGit(): Feature {
       async afterCall({ request, result }, scope) {
         if (scope.call.effect !== 'execute') return undefined;
         await shadows.afterCommand({ scope, call: scope.call.itemId });
-        const { started, arguments: args } = scope.call;
+        const { started, arguments: args } = asRewritten(scope.call);
         if (!request && started && hasRebootedSince(started.time) && /\bgit\b/.test(args))
           shadows.note(scope.session.id, LOST_IN_REBOOT);
         return [result.text, ...shadows.takeNotes(scope.session.id)].join('\n');

@@ -1,5 +1,7 @@
 // Tells whether a goal's latest rounds have got anywhere.
+
 import { netChanges } from '../../core/changes/diff.ts';
+import { asRewritten } from '../../core/loop/tool-lookup.ts';
 import type { Logged } from '../../core/session/events.ts';
 import type { CallState, SessionState } from '../../core/session/state.ts';
 import { onlyReads, parseScript } from '../permissions/index.ts';
@@ -34,7 +36,7 @@ export function roundsAfter(rounds: readonly Round[], event: Logged, core: Sessi
 
 /** A command can have an effect that no file shows, such as a commit or a deployment. This names each one that might. */
 function possibleEffects({ commands }: Round): string[] {
-  return commands.flatMap(({ name, arguments: args }) => {
+  return commands.map(asRewritten).flatMap(({ name, arguments: args }) => {
     if (name !== 'bash') return `${name} ${args}`;
     const command = String(JSON.parse(args).command);
     const script = parseScript(command);
