@@ -29,6 +29,15 @@ test('requests that arrive during a load keep their order, and all reach one ses
   expect(log.events.map((event) => event.seq)).toEqual(log.events.map((_, index) => seq + index + 1));
 });
 
+test('other requests are answered while a long session is forked', async () => {
+  const w = await world();
+  const { id: sessionId } = await fillSession(w, 1000);
+  const client = await w.client();
+  const fork = client.request('session/fork', { sessionId });
+  expect(await Promise.race([fork, client.request('daemon/status', {})])).toHaveProperty('pid');
+  expect(await fork).toHaveProperty('sessionId');
+});
+
 test('a session that is deleted during its load stays deleted', async () => {
   const { w, sessionId } = await longSession();
   const [one, two] = [await w.client(), await w.client()];

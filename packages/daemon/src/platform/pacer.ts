@@ -20,3 +20,12 @@ export function runAtOnce<T>(work: Generator<void, T>): T {
   while (!step.done) step = work.next();
   return step.value;
 }
+
+/** Runs such work in slices. */
+export async function runInSlices<T>(work: Generator<void, T>): Promise<T> {
+  const pacer = new Pacer();
+  for (let step = work.next(); ; step = work.next()) {
+    if (step.done) return step.value;
+    await pacer.pause();
+  }
+}

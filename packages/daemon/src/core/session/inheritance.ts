@@ -1,6 +1,7 @@
 import { type Item, View } from '@tether/protocol';
+import { runInSlices } from '../../platform/pacer.ts';
 import type { Event, EventOf } from './events.ts';
-import { readHistory } from './history.ts';
+import { readHistoryInSteps } from './history.ts';
 import { project } from './projection.ts';
 import type { Session } from './session.ts';
 import { SessionState } from './state.ts';
@@ -21,16 +22,26 @@ interface Inheritance {
   sliceEvents: Event[];
 }
 
-/** What a fork gets from a session as it stood at the end of a turn, or nothing if that turn did not end cleanly. */
-export function inheritance(session: Session, turn: number): Inheritance | undefined {
-  const { store, id, view: latest, state: current } = session;
-  const { end, rewoundBy, endSeq = 0 } = current.turns[turn - 1] ?? {};
-  if (!end || rewoundBy) return undefined;
+/** The session as it stood after the event `endSeq`. */
+function* replay({ store, id, view: latest }: Session, endSeq: number): Generator<void, [SessionState, View]> {
   const [state, view] = [new SessionState(store.slices), new View()];
-  for (const event of readHistory(store, id, latest.seq).events.filter(({ seq }) => seq <= endSeq)) {
+  for (const event of (yield* readHistoryInSteps(store, id, latest.seq)).events) {
+    if (event.seq > endSeq) break;
     view.apply({ seq: event.seq, ...project(event, state, view) });
     state.apply(event);
+    yield;
   }
+  return [state, view];
+}
+
+/** What a fork gets from a session as it stood at the end of a turn, or nothing if that turn did not end cleanly. */
+export async function inheritance(session: Session, turn: number): Promise<Inheritance | undefined> {
+  const { end, rewoundBy, endSeq = 0 } = session.state.turns[turn - 1] ?? {};
+  if (!end || rewoundBy) return undefined;
+  const [state, view] = await runInSlices(replay(session, endSeq));
+  const { store, id, state: current } = session;
+  // The session may have been deleted or rewound between two slices.
+  if (!store.index.has(id) || current.turns[turn - 1]?.rewoundBy) return undefined;
   const { prefix, selection, messages, modelsWithStaleThinking: stale } = state.surface;
   if (!prefix || !selection || state.unfinishedCalls.length > 0) return undefined;
   const isShown = ({ kind, status, turn: itemTurn }: Item): boolean =>

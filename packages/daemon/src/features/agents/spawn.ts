@@ -65,9 +65,10 @@ export async function spawn(parent: Scope, options: SpawnOptions, messages: Mess
   const record = children.delivery(session, { type: 'child/changed', childId, name, status: 'running', scripted });
 
   if (!session.store.index.has(childId)) {
+    const inherited = await inheritedEvents(session, options);
     const settings = await settingsFor(parent, options, childId);
     const child = Session.blank(childId, session.store);
-    const events: Event[] = [{ type: 'session/created', settings }, ...inheritedEvents(session, options)];
+    const events: Event[] = [{ type: 'session/created', settings }, ...inherited];
     const inputs = messages.map((message) => queueInput(child, inputOf(message)));
     deliver([...events.map((event) => ({ session: child, event })), ...inputs, record], { durable: true });
     return daemon.agent(childId);
@@ -76,7 +77,7 @@ export async function spawn(parent: Scope, options: SpawnOptions, messages: Mess
   const child = daemon.agent(childId);
   if (!children.of(session).has(name)) {
     // Tether 0.1.0 started a child in several transactions, so one in its stores may lack what it inherits.
-    for (const event of inheritedEvents(session, options))
+    for (const event of await inheritedEvents(session, options))
       if (event.type !== 'session/forked' || !child.session.state.surface.prefix) child.session.append(event);
     deliver([record]);
   }
@@ -116,8 +117,8 @@ async function settingsFor(parent: Scope, options: SpawnOptions, childId: string
 }
 
 /** A child inherits remembered rules and, if it is a fork, completed turns. Todos are not its task, so they stay. */
-function inheritedEvents(parent: Session, { fork }: SpawnOptions): Event[] {
-  const conversation = fork && inheritance(parent, lastCleanTurn(parent.state) ?? 0)?.conversation;
+async function inheritedEvents(parent: Session, { fork }: SpawnOptions): Promise<Event[]> {
+  const conversation = fork && (await inheritance(parent, lastCleanTurn(parent.state) ?? 0))?.conversation;
   const grants = [...parent.state.grants].map((rule): Event => ({ type: 'grant/changed', rule, granted: true }));
   return conversation ? [conversation, ...grants] : grants;
 }

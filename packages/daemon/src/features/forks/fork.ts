@@ -38,7 +38,7 @@ export async function fork(
   await parent.stopping;
   const { state, view } = parent.session;
   const turn = askedTurn ?? lastCleanTurn(state);
-  const inherited = turn === undefined ? undefined : inheritance(parent.session, turn);
+  const inherited = turn === undefined ? undefined : await inheritance(parent.session, turn);
   if (turn === undefined || !inherited) {
     const subject = askedTurn ? `Turn ${askedTurn} is not a` : 'The session has no';
     throw new TetherError('INVALID_PARAMS', `${subject} completed turn to fork from.`);
