@@ -1,4 +1,4 @@
-import { readdirSync } from 'node:fs';
+import { mkdirSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { damage, gitWorld, subjects, unasked } from './support/git.ts';
@@ -115,6 +115,14 @@ test('--verify tests the merged result in the sandbox, and a failure changes not
   expect([await w.json('ps'), readdirSync(join(w.places.stateDir, 'worktrees'))].map(({ length }) => length)).toEqual([
     1, 1,
   ]);
+});
+
+test('a session and its check both run in a working folder that was empty', async (context) => {
+  const w = await gitWorld(context);
+  mkdirSync(w.path('empty'));
+  const session = await worktreeSession(w, { cwd: 'empty' });
+  await session.turn(write(session.path('new'), ''));
+  expect((await session.land({ verify: 'pwd' })).check).toMatchObject({ output: expect.stringMatching(/\/empty$/) });
 });
 
 test('what has passed the check is all that may land', async (context) => {

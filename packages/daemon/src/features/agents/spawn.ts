@@ -1,5 +1,4 @@
-import { existsSync, mkdirSync } from 'node:fs';
-import { join, relative } from 'node:path';
+import { existsSync } from 'node:fs';
 import type { ContextSource } from '../../core/feature.ts';
 import type { Agent } from '../../core/loop/agent.ts';
 import { ancestorsOf, parentOf } from '../../core/loop/lineage.ts';
@@ -10,7 +9,7 @@ import { inheritance, lastCleanTurn } from '../../core/session/inheritance.ts';
 import { queueInput } from '../../core/session/queue-input.ts';
 import { derivedSessionId, Session } from '../../core/session/session.ts';
 import { ToolError } from '../../core/tool.ts';
-import { makeWorktree } from '../worktrees/index.ts';
+import { makeWorktree, workingFolderIn } from '../worktrees/index.ts';
 import { agentSettings } from './settings.ts';
 import { allChildren, type Child, childById, children } from './state.ts';
 
@@ -92,9 +91,7 @@ async function settingsFor(parent: Scope, options: SpawnOptions, childId: string
   const mode = options.planner ? 'plan' : stepMode;
   const readOnly = options.readOnly || mode === 'plan' || settings.sandbox === 'read-only';
   const copy = options.worktree && !readOnly ? await makeWorktree(daemon, rootOf(parent), childId) : undefined;
-  const place = copy && { worktree: copy, cwd: join(copy, relative(rootOf(parent), settings.cwd)) };
-  // The copy lacks a folder that is empty or ignored.
-  if (place) mkdirSync(place.cwd, { recursive: true });
+  const place = copy && { worktree: copy, cwd: workingFolderIn(copy, rootOf(parent), settings.cwd) };
   const parentMayUse = (tool: string): boolean => settings.tools?.includes(tool) ?? true;
   const tools = options.tools?.filter(parentMayUse) ?? settings.tools;
   return {

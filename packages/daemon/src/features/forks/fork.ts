@@ -1,4 +1,3 @@
-import { mkdirSync } from 'node:fs';
 import { join, relative } from 'node:path';
 import { type Params, type Result, TetherError } from '@tether/protocol';
 import { applyUnrecorded } from '../../core/changes/apply.ts';
@@ -8,7 +7,7 @@ import type { SessionSettings } from '../../core/session/events.ts';
 import { inheritance, lastCleanTurn } from '../../core/session/inheritance.ts';
 import { newSessionId } from '../../core/session/session.ts';
 import { isInside } from '../../platform/fs/paths.ts';
-import { baselineOf, makeWorktree, worktreeChanges } from '../worktrees/index.ts';
+import { baselineOf, makeWorktree, workingFolderIn, worktreeChanges } from '../worktrees/index.ts';
 
 /** Undoes, in a fresh copy of the workspace, the changes of the turns after `turn`. Returns those that conflict. */
 async function undoLaterTurns(parent: Scope, turn: number, copy: string): Promise<Plan['conflicts']> {
@@ -50,9 +49,7 @@ export async function fork(
     void conflicts.push(...(await undoLaterTurns(parent, turn, dir)));
   const copy = worktree ? await makeWorktree(daemon, rootOf(parent), id, { adjust }) : undefined;
   if (copy && state.settings.worktree) await shareBaseline(state.settings.worktree, copy, daemon);
-  const place = copy && { worktree: copy, cwd: join(copy, relative(rootOf(parent), state.settings.cwd)) };
-  // The copy lacks a folder that is empty or ignored.
-  if (place) mkdirSync(place.cwd, { recursive: true });
+  const place = copy && { worktree: copy, cwd: workingFolderIn(copy, rootOf(parent), state.settings.cwd) };
   const settings: SessionSettings = {
     ...state.settings,
     unattended: undefined,

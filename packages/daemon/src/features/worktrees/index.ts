@@ -1,5 +1,3 @@
-import { existsSync } from 'node:fs';
-import { join, relative } from 'node:path';
 import { TetherError } from '@tether/protocol';
 import type { Feature, LoopHooks } from '../../core/feature.ts';
 import { readyAgent } from '../../core/loop/client-input.ts';
@@ -13,12 +11,14 @@ import { worktreeSettings } from './settings.ts';
 import { setUpWorktree } from './setup.ts';
 import { transfers } from './state.ts';
 import { resumeTransfer } from './transfer.ts';
+import { workingFolderIn } from './working-folder.ts';
 
 export { baselineOf, worktreeChanges } from './baseline.ts';
 export { removeIfMerged } from './clean-up.ts';
 export { makeWorktree } from './create.ts';
 export { handOverConflict, unresolvedIn } from './resolve.ts';
 export { queueSetup } from './setup.ts';
+export { workingFolderIn } from './working-folder.ts';
 
 const startInWorktree: LoopHooks['beforeCreate'] = async (
   sessionId,
@@ -31,9 +31,7 @@ const startInWorktree: LoopHooks['beforeCreate'] = async (
   if (!isWanted) return settings;
   const { workspace } = daemon.places;
   const worktree = await makeWorktree(daemon, workspace, sessionId, { base, syncsLater: true });
-  const cwd = join(worktree, relative(workspace, settings.cwd));
-  // The folder may be empty, ignored, or newer than the base.
-  return { ...settings, worktree, cwd: existsSync(cwd) ? cwd : worktree };
+  return { ...settings, worktree, cwd: workingFolderIn(worktree, workspace, settings.cwd) };
 };
 
 /** Private copies of the workspace in which a session works undisturbed, and the landing of that work. */

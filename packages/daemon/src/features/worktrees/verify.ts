@@ -15,6 +15,7 @@ import { readExcerpt } from '../../platform/process/output.ts';
 import { commandAccess, judgeCommand, startUserJob } from '../permissions/index.ts';
 import { makeWorktree, removeWorktree } from './create.ts';
 import { worktreeSettings } from './settings.ts';
+import { workingFolderIn } from './working-folder.ts';
 
 type Check = NonNullable<Landing['check']>;
 
@@ -59,7 +60,7 @@ async function verifyInScratch(
     );
   const worktree = await makeWorktree(daemon, source, id, { adjust, syncsLater: true });
   try {
-    const cwd = join(worktree, relative(rootOf(agent), settings.cwd));
+    const cwd = workingFolderIn(worktree, rootOf(agent), settings.cwd);
     const own = {
       title: `Check before landing: ${command}`,
       parentId: session.id,
