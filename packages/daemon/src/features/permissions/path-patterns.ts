@@ -5,6 +5,7 @@ import picomatch from 'picomatch';
 import { rootOf, type Scope, sandboxSetupOf } from '../../core/scope.ts';
 import type { Rule } from '../../platform/config/rule.ts';
 import { isInside, resolvePath } from '../../platform/fs/paths.ts';
+import { readingsOf } from '../../platform/fs/patterns.ts';
 import { ripgrep } from '../../platform/fs/ripgrep.ts';
 import { workRoots } from '../../platform/sandbox/bounds.ts';
 import { isBare } from './rules.ts';
@@ -34,28 +35,23 @@ function compileAt(root: string, { pattern = '**', exact }: Rule, { env }: Scope
 const GLOB_OPTIONS = { dot: true, noextglob: true, nonegate: true, posix: true };
 
 /**
- * The ways to read a glob. Web frameworks name folders `(shop)` and `[user-id]`, so parentheses and brackets may be part
- * of a name. A reading that is no valid pattern is left out, because ripgrep would refuse the whole search.
+ * The readings of a rule's glob, for picomatch and ripgrep alike. They include the glob as it stands, in which `(a)` is a
+ * group. One that is no valid pattern is left out, because ripgrep would refuse the whole search.
  */
-function readingsOf(glob: string): string[] {
-  const escaping = (characters: string): string =>
-    glob.replace(/\\.|[()|[\]]/gs, (token) =>
-      token.length === 1 && characters.includes(token) ? `\\${token}` : token,
-    );
-  const literal = escaping('()|[]');
-  if (literal === glob) return [glob];
+function ruleReadingsOf(glob: string): string[] {
+  if (!/[()|[\]]/.test(glob)) return [glob];
   // ripgrep knows a choice such as `(a|b)` only as `{a,b}`, and not inside other braces.
   const asBraces = (choice: string): string => `{${choice.slice(1, -1).replaceAll('|', ',')}}`;
   const withBraces = glob.includes('{') ? glob : glob.replace(/\([^()|]*\|[^()]*\)/g, asBraces);
   // picomatch turns an invalid pattern into this expression, which matches nothing.
   const isValid = (reading: string): boolean => picomatch.makeRe(reading, GLOB_OPTIONS).source !== '$^';
-  return [...new Set([...[glob, withBraces, escaping('()|')].filter(isValid), literal])];
+  return [...new Set([glob, withBraces, ...readingsOf(glob)])].filter(isValid);
 }
 
 /** The returned function finds the outermost match among a path and its parents, as a rule for a folder covers its files. */
 function matcher(pattern: PathPattern, isRestriction: boolean): (path: string) => string | undefined {
   const { base, glob, unanchored } = pattern;
-  const matches = glob ? picomatch(readingsOf(glob), { ...GLOB_OPTIONS, nocase: isRestriction }) : undefined;
+  const matches = glob ? picomatch(ruleReadingsOf(glob), { ...GLOB_OPTIONS, nocase: isRestriction }) : undefined;
   return (path) => {
     const inside = isInside(path, base);
     if (!inside && !(unanchored && isRestriction)) return undefined;
@@ -92,7 +88,7 @@ export async function pathsMatching(rules: Rule[], scope: Scope & { signal: Abor
     const entries = statSync(base).isDirectory() ? readdirSync(base) : [];
     for (const name of entries) for (const test of tests) if (test(join(base, name))) found.add(join(base, name));
     const globs = here
-      .flatMap(({ glob }) => readingsOf(glob))
+      .flatMap(({ glob }) => ruleReadingsOf(glob))
       .flatMap((glob) => [`--iglob=/${glob}`, `--iglob=/${glob}/**`]);
     for await (const line of ripgrep(['--files', '--no-ignore', ...globs], '.', base, scope)) {
       for (const path of tests.flatMap((test) => test(join(base, line)) ?? [])) found.add(path);

@@ -14,6 +14,7 @@ test.each([
   ['*.@(ts|js)', 'a/b.js', 'a/b.md'],
   ['!app/(shop)/**', 'app/a', 'app/(shop)/a'],
   ['*.{ts,tsx}, *.md,!*.test.*', 'a.tsx', 'a.test.ts'],
+  ['[!a]*.ts', 'b.ts', 'a.ts'],
   ['a,b.txt', 'a,b.txt', 'c.txt'],
 ])('%s matches %s and not %s', (pattern, match, other) => {
   expect([match, other].map(pathListMatcher(pattern))).toEqual([true, false]);

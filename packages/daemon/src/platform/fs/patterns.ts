@@ -9,17 +9,26 @@ function escaped(glob: string, characters: string): string {
  * The ways to read a glob. Web frameworks name folders `(shop)` and `[id]`, so brackets may be a set of characters or part
  * of a name. Parentheses are part of a name, unless they hold a choice as in `(a|b)`, or follow an operator as in `@(a)`.
  */
-function readingsOf(glob: string): string[] {
+export function readingsOf(glob: string): string[] {
   const usual = glob.replace(/(?<![\\?*+@!])\([^()|]*\)/g, (group) => escaped(group, '()'));
   const segments = usual.split('/').map((segment) => (/[*?]/.test(segment) ? segment : escaped(segment, '[]')));
-  return [...new Set([usual, segments.join('/'), escaped(usual, '[]'), escaped(glob, '[]()')])];
+  return [...new Set([usual, segments.join('/'), escaped(usual, '[]'), escaped(glob, '()|'), escaped(glob, '[]()|')])];
+}
+
+/** Matches a path that any reading of any of the globs names. Without `posix`, picomatch takes `[!a]` to hold `a`. */
+export function anyGlobMatcher(globs: string[]): (path: string) => boolean {
+  const matches = picomatch(
+    globs.flatMap((glob) => readingsOf(glob.normalize())),
+    { dot: true, posix: true },
+  );
+  return (path) => matches(path.normalize());
 }
 
 /** Matches paths as ignore files do: a pattern with no slash matches a name at any depth. */
 export function pathMatcher(pattern: string): (path: string) => boolean {
-  const [, negation = '', glob = ''] = /^(!(?!\())?(.*)$/s.exec(pattern.normalize()) ?? [];
-  const matches = picomatch(readingsOf(glob.includes('/') ? glob : `**/${glob}`), { dot: true });
-  return (path) => matches(path.normalize()) !== Boolean(negation);
+  const [, negation = '', glob = ''] = /^(!(?!\())?(.*)$/s.exec(pattern) ?? [];
+  const matches = anyGlobMatcher([glob.includes('/') ? glob : `**/${glob}`]);
+  return (path) => matches(path) !== Boolean(negation);
 }
 
 /** Matches a list such as `*.ts,*.js,!*.test.*`: a path must match one plain pattern, if there is any, and every negated one. */
