@@ -125,10 +125,10 @@ export class Transcript {
     this.scroll(-Math.floor(this.size.height / 3));
   }
 
-  /** Lists the ids in display order. A turn's item is shown where the turn ends. */
+  /** Lists the ids in display order. A turn's item is shown where the turn ends, even if its start is not loaded. */
   private order(): string[] {
     if (this.ids) return this.ids;
-    const items = this.view.ordered().filter(({ order }) => order >= (this.feed.before ?? 0));
+    const items = this.view.ordered().filter(({ kind, order }) => kind === 'turn' || order >= (this.feed.before ?? 0));
     const turns = items.filter(({ kind }) => kind === 'turn');
     const ends = new Map(turns.map(({ id }, index) => [id, turns[index - 1]?.id]));
     const ids = items.map(({ id }) => (ends.has(id) ? ends.get(id) : id));
