@@ -110,7 +110,7 @@ test(
           JSON.stringify({ path: w.path(pick(random, written)), action: pick(random, ['kill before', 'kill after']) }),
         );
       const { outcome } = await session.land().catch(async (error) => {
-        expect(error.message).toContain('The daemon went away');
+        expect(error.message).toContain('The connection to the daemon was lost');
         tally.killed++;
         // This answers once the next daemon has finished the landing.
         expect((await session.call('worktree/status')).outcome).toBe('empty');

@@ -60,7 +60,7 @@ function procFile(pid, name) {
 /** For `catch`: lets every error through but those which say that no daemon runs. */
 function ignoreAbsentDaemon(error) {
   // A daemon that is there but does not answer has the same error code, so only the message can tell.
-  if (!/No daemon is running|daemon was stopped|daemon went away/.test(error.message)) throw error;
+  if (!/No daemon is running|daemon was stopped|daemon was lost during/.test(error.message)) throw error;
 }
 
 /** A throwaway home, a workspace and a scripted model, with the built `tether` pointed at them. */

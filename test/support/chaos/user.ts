@@ -23,7 +23,7 @@ export async function persistently(work) {
     try {
       return await work();
     } catch (error) {
-      if (!/The daemon went away during/.test(error.message)) throw error;
+      if (!/connection to the daemon was lost during/.test(error.message)) throw error;
     }
   }
 }
@@ -85,7 +85,7 @@ export class User {
       try {
         return await this.session.call(method, params);
       } catch (error) {
-        if (!/The daemon went away during/.test(error.message)) throw error;
+        if (!/connection to the daemon was lost during/.test(error.message)) throw error;
       }
       if ((await this.events()).slice(before).some(hasArrived)) return undefined;
     }

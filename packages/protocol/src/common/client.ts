@@ -124,9 +124,10 @@ export class ProtocolClient {
         if (TetherError.codeOf(error)) throw error;
         if (this.failure) throw this.failure;
         if (NEVER_RESENT.includes(method) || (sends >= MAX_SENDS && method !== 'session/wait')) {
+          const what = method === 'session/command' ? 'the command' : method;
           throw new TetherError(
             'DAEMON_UNAVAILABLE',
-            `The daemon went away during ${method}. See \`tether daemon logs\`.`,
+            `The connection to the daemon was lost during ${what}, which may have run. Check before you repeat it. If the daemon crashed, \`tether daemon logs\` says why.`,
           );
         }
       } finally {
