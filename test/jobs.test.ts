@@ -28,6 +28,17 @@ test('job_output gives only what is new, and a collected job sends no notice', a
   expect([notices(w), session.items('turn').length]).toEqual([[], 1]);
 });
 
+test.each([false, true])('a client can ask for the tail of a long output (terminal: %s)', async (tty) => {
+  const w = await world();
+  const session = await w.session();
+  await session.turn(background(`head -c 1100000 /dev/zero | tr '\\0' x; echo; echo 完了`, { tty }));
+  await ended(session);
+  expect(await session.call('job/output', { jobId: 'job-1', tail: 10 })).toMatchObject({
+    text: 'xx\n完了\n',
+    more: false,
+  });
+});
+
 test('a finished job wakes an idle session, and names the files that changed since it began', async () => {
   const w = await world();
   const [session, gate] = [await w.session(), w.gate()];

@@ -217,7 +217,7 @@ export class Controller {
     let more = true;
     while (this.state.panel === panel && (more || panel.job.status === 'running')) {
       if (!more) await new Promise((resolve) => setTimeout(resolve, 300).unref());
-      const page = await this.call('job/output', { jobId: job.id, offset });
+      const page = await this.call('job/output', { jobId: job.id, offset, tail: offset === 0 ? JOB_TAIL : undefined });
       if (this.state.panel !== panel) return;
       ({ offset, more } = page);
       panel = { kind: 'job', job: page.job, text: (panel.text + page.text).slice(-JOB_TAIL) };

@@ -16,7 +16,7 @@ import { Code } from '../text/code.tsx';
 import { Problem, Sheet } from '../ui/page.tsx';
 import { Dot } from './cards.tsx';
 
-const JOB_TAIL_CHARACTERS = 16_384;
+const JOB_TAIL_BYTES = 16_384;
 const TODO_STATUSES = { pending: 'pending', in_progress: 'running', completed: 'completed' };
 
 /** Such as `context 12% · $0.042`. */
@@ -44,11 +44,7 @@ function Job({ job, feed }: { job: ItemOf<'job'>; feed: SessionFeed }): VNode {
   const [output, setOutput] = useState<string>();
   const action = useAction();
   const readOutput = async (): Promise<void> => {
-    let [text, page] = ['', { offset: 0, more: true }];
-    while (page.more) {
-      const next = await feed.request('job/output', { jobId, offset: page.offset });
-      [text, page] = [(text + next.text).slice(-JOB_TAIL_CHARACTERS), next];
-    }
+    const { text } = await feed.request('job/output', { jobId, tail: JOB_TAIL_BYTES });
     setOutput(text.trimEnd() || 'No output yet.');
   };
   return (

@@ -1,4 +1,4 @@
-import { type ItemOf, LIMITS, MiB, TetherError } from '@tether/protocol';
+import { type ItemOf, KiB, LIMITS, MiB, TetherError } from '@tether/protocol';
 import { pageOfLines } from '../../core/jobs/terminal-output.ts';
 import type { MethodHandlers } from '../../core/methods.ts';
 import type { Daemon } from '../../core/scope.ts';
@@ -6,8 +6,11 @@ import { expected } from '../../platform/expected.ts';
 import { readText, sizeOf } from '../../platform/process/output.ts';
 import { screenAt } from '../../platform/terminal/replay.ts';
 import { viewOf } from '../../platform/terminal/terminal.ts';
+import { tail } from '../../platform/text.ts';
 
 const SCREEN_WAIT_MS = 10_000;
+/** A key is recognised only when it is whole, so a tail is read from earlier on, and cut after it is redacted. */
+const BYTES_BEFORE_TAIL = 16 * KiB;
 
 function itemOf({ store }: Daemon, sessionId: string, jobId: string): ItemOf<'job'> {
   return expected(store.index.item(sessionId, jobId), jobId).item as ItemOf<'job'>;
@@ -24,7 +27,7 @@ export const jobMethods: MethodHandlers = {
     return { jobs, cursor: found.length > limit ? jobs.at(-1)?.order.toString() : undefined };
   },
 
-  async 'job/output'({ sessionId, jobId, offset = 0 }, { daemon }) {
+  async 'job/output'({ sessionId, jobId, offset = 0, tail: tailBytes }, { daemon }) {
     const { jobs } = daemon.agent(sessionId);
     const job = jobs.get(jobId);
     // The status is taken first, so that a job that is shown as ended has no output still to come.
@@ -32,9 +35,11 @@ export const jobMethods: MethodHandlers = {
     const path = jobs.outputOf(job);
     const size = await jobs.readableSize(job);
     const withholding = { keys: daemon.store.credentials, isGrowing: item.status === 'running' };
-    const { text, end } = job.tty ? await pageOfLines(path, offset, size) : readText(path, offset, MiB, withholding);
-    const more = size > (job.tty ? end : offset + MiB);
-    return { text: daemon.store.credentials.redact(text), offset: end, more, job: item };
+    const start = tailBytes ? Math.max(offset, size - tailBytes - BYTES_BEFORE_TAIL) : offset;
+    const { text, end } = job.tty ? await pageOfLines(path, start, size) : readText(path, start, MiB, withholding);
+    const more = size > (job.tty ? end : start + MiB);
+    const redacted = daemon.store.credentials.redact(text);
+    return { text: tailBytes ? tail(redacted, tailBytes) : redacted, offset: end, more, job: item };
   },
 
   async 'job/screen'({ sessionId, jobId, after = -1 }, { daemon, signal }) {

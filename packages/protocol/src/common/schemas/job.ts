@@ -12,7 +12,10 @@ export const jobMethods = {
   ),
   'job/output': method.read(
     "Gives up to 1 MiB of a job's output. What the model has yet to read stays unread.",
-    InJob.extend({ offset: Count.optional().describe('In bytes; 0 unless given.') }),
+    InJob.extend({
+      offset: Count.optional().describe('In bytes; 0 unless given.'),
+      tail: z.int().min(1).max(131_072).optional().describe('Skips ahead to this many bytes before the end.'),
+    }),
     z.object({ text: z.string(), offset: Count.describe('Where the next page starts.'), more: z.boolean(), job: Job }),
   ),
   'job/screen': method.read(
