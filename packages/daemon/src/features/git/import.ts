@@ -1,5 +1,6 @@
 // Takes what commands changed in the shadow into the real repository, as far as it is safe. Every step can be repeated,
 // so an import that a crash or a lock interrupts is simply run again.
+import { Pacer } from '../../platform/pacer.ts';
 import { importConfig } from './config.ts';
 import { type IndexUpdate, importIndex, planIndex } from './index-file.ts';
 import { type Kind, kindOf, RECOVERY_REF } from './layout.ts';
@@ -59,11 +60,15 @@ async function importHistory(transfer: Transfer): Promise<void> {
   for (const index of indexes) importIndex(index, transfer);
   await importStashes(stashes, transfer);
   const failed = await importRefs(refs, transfer);
-  const unmoved = [...failed, ...changed.filter((ref) => !refs.includes(ref)).map(({ name }) => name)];
+  const accepted = new Set(refs);
+  const unmoved = [...failed, ...changed.filter((ref) => !accepted.has(ref)).map(({ name }) => name)];
   for (const name of unmoved) logs.delete(logNameOf(name));
-  // HEAD's log follows its branch, and would name a commit that HEAD is not at.
-  for (const [name, lines] of logs)
+  const pacer = new Pacer();
+  for (const [name, lines] of logs) {
+    // HEAD's log follows its branch, and would name a commit that HEAD is not at.
     if (failed.length === 0 || !name.endsWith('logs/HEAD')) importLog(name, lines, transfer);
+    await pacer.pause();
+  }
 }
 
 /** Returns the changed files that are left as they are for now, because a running command may depend on them. */

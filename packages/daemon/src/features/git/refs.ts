@@ -3,6 +3,7 @@
 import { join } from 'node:path';
 import { errnoOf } from '@tether/protocol';
 import { StampCache } from '../../platform/fs/stamps.ts';
+import { Pacer } from '../../platform/pacer.ts';
 import { type Entry, type Folder, fileOf, textOf } from './folder.ts';
 import { kindOf, RECOVERY_REF, STASH } from './layout.ts';
 import { idsIn, logLinesOf, logNameOf, recordForRecovery } from './reflogs.ts';
@@ -31,6 +32,21 @@ function packedIn(entry: Entry | undefined): Map<string, string> {
   return new Map([...lines].map(([, id = '', name = '']) => [name, id]));
 }
 
+/** The packed refs, and the folders that their names lie in. */
+interface Packed {
+  ids: Map<string, string>;
+  folders: Set<string>;
+}
+
+function foldersOf(name: string): string[] {
+  return [...name.matchAll(/\//g)].map(({ index }) => name.slice(0, index));
+}
+
+function readPacked(real: Folder): Packed {
+  const ids = packedIn(real.read('packed-refs'));
+  return { ids, folders: new Set([...ids.keys()].flatMap(foldersOf)) };
+}
+
 /** The refs whose values differ. Packing refs moves them between files, and changes none. */
 export function changedRefs({ repository, baseline, changes }: Transfer): RefChange[] {
   const files = [...changes.keys()].filter((name) => kindOf(name, repository) === 'ref');
@@ -53,11 +69,12 @@ export async function acceptableRefs(refs: RefChange[], transfer: Transfer): Pro
   const { repository, git, notes, mayDeleteRefs, madeInSandbox } = transfer;
   const tips = refs.filter(({ name, to }) => isObjectId(to) && (isHead(name) || name.startsWith('refs/heads/')));
   const commits = new Set(await git.resolve(tips.map(({ to }) => `${to}^{commit}`)));
+  const mustBeCommits = new Set(tips);
   const isValid = (ref: RefChange): boolean => {
     const { name, to } = ref;
     if (BAD_NAME.test(name) || kindOf(name, repository) !== 'ref') return false;
     if (to === undefined) return !isHead(name);
-    if (isObjectId(to)) return commits.has(to) || !tips.includes(ref);
+    if (isObjectId(to)) return commits.has(to) || !mustBeCommits.has(ref);
     return to.startsWith(isHead(name) ? 'ref: refs/heads/' : 'ref: refs/') && !BAD_NAME.test(to.slice('ref: '.length));
   };
   const isAllowed = ({ name, to }: RefChange): boolean =>
@@ -81,13 +98,13 @@ export function removePackedRef(name: string, real: Folder): void {
 }
 
 /** Returns whether the ref has the new value now. It has not if it was moved meanwhile, or another is in its way. */
-function move({ name, from, to }: RefChange, real: Folder, packed: () => Map<string, string>): boolean {
-  const isInTheWay = (other: string): boolean => other.startsWith(`${name}/`) || name.startsWith(`${other}/`);
-  if (from === undefined && [...packed().keys()].some(isInTheWay)) return false;
+function move({ name, from, to }: RefChange, real: Folder, packed: () => Packed): boolean {
+  const { ids, folders } = packed();
+  if (from === undefined && (folders.has(name) || foldersOf(name).some((folder) => ids.has(folder)))) return false;
   let isMoved = false;
   try {
     real.update(name, (current) => {
-      const value = valueIn(current) ?? packed().get(name);
+      const value = valueIn(current) ?? packed().ids.get(name);
       isMoved = value === from || value === to;
       if (value !== from) return current;
       if (to !== undefined) return { kind: 'file', bytes: Buffer.from(`${to}\n`) };
@@ -105,9 +122,15 @@ function move({ name, from, to }: RefChange, real: Folder, packed: () => Map<str
 /** Returns the names of the refs that could not be moved. */
 export async function importRefs(refs: RefChange[], transfer: Transfer): Promise<string[]> {
   const { real, notes, madeInSandbox } = transfer;
-  const cache = new StampCache<Map<string, string>>();
-  const packed = () => cache.get(join(real.path, 'packed-refs'), () => packedIn(real.read('packed-refs')));
-  const movable = refs.filter(({ name, from }) => from === (valueIn(real.read(name)) ?? packed().get(name)));
+  const cache = new StampCache<Packed>();
+  const packed = () => cache.get(join(real.path, 'packed-refs'), () => readPacked(real));
+  // A fetch can bring thousands of refs, and each is synced to the disk.
+  const pacer = new Pacer();
+  const movable: RefChange[] = [];
+  for (const ref of refs) {
+    if (ref.from === (valueIn(real.read(ref.name)) ?? packed().ids.get(ref.name))) movable.push(ref);
+    await pacer.pause();
+  }
   const left = movable.flatMap(({ name, from, to }) => {
     const logged = to === undefined ? idsIn(logLinesOf(real.read(logNameOf(name)))) : [];
     const earlier = logged.filter((id) => id !== from).map((id) => ({ id, why: `in the log of deleted ${name}` }));
@@ -118,8 +141,12 @@ export async function importRefs(refs: RefChange[], transfer: Transfer): Promise
 
   // A deleted ref may make room for a new one, as when `a` is renamed to `a/b`.
   const ordered = [...refs.filter(({ to }) => to === undefined), ...refs.filter(({ to }) => to !== undefined)];
-  const failed = ordered.filter((ref) => !move(ref, real, packed));
-  for (const ref of refs) if (ref.from === undefined && !failed.includes(ref)) madeInSandbox.add(ref.name);
+  const failed: RefChange[] = [];
+  for (const ref of ordered) {
+    if (!move(ref, real, packed)) failed.push(ref);
+    else if (ref.from === undefined) madeInSandbox.add(ref.name);
+    await pacer.pause();
+  }
   if (failed.length === 0) return [];
 
   await keepUnapplied(failed, transfer);

@@ -6,6 +6,7 @@ import { mkdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { setImmediate as letOthersRun, setTimeout as sleep } from 'node:timers/promises';
 import { errnoOf, messageOf } from '@tether/protocol';
+import { Pacer } from '../../platform/pacer.ts';
 import { type Entry, Folder, isSame, Locked, unless } from './folder.ts';
 import { importChanges } from './import.ts';
 import { Inspector } from './inspector.ts';
@@ -132,7 +133,11 @@ export class Shadow {
       await this.importAllObjects(objects, transfer);
       postponed = await importChanges(transfer);
     }
-    for (const [name, entry] of inSafeOrder(changes)) if (!postponed.includes(name)) this.acknowledge(name, entry);
+    const pacer = new Pacer();
+    for (const [name, entry] of inSafeOrder(changes)) {
+      if (!postponed.includes(name)) this.acknowledge(name, entry);
+      await pacer.pause();
+    }
     if (occasion.isIdle) this.removeLeftovers(listing);
     const isExported = await this.exportChanges();
     this.isBehind = !isExported || postponed.some((name) => kindOf(name, repository) !== 'unknown');
