@@ -60,6 +60,18 @@ test("a job does not take a port of the user's, and is forwarded on loopback alo
   expect(table.match(new RegExp(`\\w+(?=:${hexPort} 0+:0+ 0A)`, 'g'))).toEqual(['0100007F']);
 });
 
+test("an allowed port leads to the user's service once the session's own server has let go of it", async (context) => {
+  const w = await sandboxedWorld(context);
+  const { port } = await userService(w);
+  const session = await w.session();
+  await session.turn(serve(port, 'the job'));
+  await portsOf(session);
+  w.configure({ permissions: { allow: [`host(localhost:${port})`] } });
+  const fetchPage = bash(`curl -sS 127.0.0.1:${port}`);
+  const results = await session.results(fetchPage, call('job_kill', { job_id: 'job-1' }), fetchPage);
+  expect([results.at(-3), results.at(-1)]).toEqual(['the job\n[exit code 0]', expect.stringMatching(/^served/)]);
+});
+
 test("the user's services are out of reach, and the model is told how to ask for one", async (context) => {
   const w = await sandboxedWorld(context);
   const service = await userService(w);

@@ -69,10 +69,12 @@ class Relay {
       this.localPorts.delete(port);
     }
     for (const port of localPorts.filter((each) => !this.localPorts.has(each))) {
-      // Listening fails if one of the session's own servers has the port, and that server then keeps it.
       const results = await Promise.allSettled(['127.0.0.1', '::1'].map((host) => this.listen(host, port)));
       const servers = results.flatMap((result) => (result.status === 'fulfilled' ? result.value : []));
-      this.localPorts.set(port, servers);
+      const isTaken = results.some((result) => result.status === 'rejected' && result.reason.code === 'EADDRINUSE');
+      // One of the session's own servers has the port, and keeps it. It is tried again before the next command.
+      if (isTaken) for (const server of servers) server.close();
+      else this.localPorts.set(port, servers);
     }
   }
 }

@@ -53,7 +53,8 @@ export class SessionNetwork {
 
   async configure(settings: RelaySettings): Promise<void> {
     const text = JSON.stringify(settings);
-    if (text === this.sentSettings) return;
+    // A local port that one of the session's servers had last time may be free now.
+    if (text === this.sentSettings && settings.localPorts.length === 0) return;
     (await call(this.pathOf(RELAY_SOCKET), { type: 'configure', settings })).destroy();
     this.sentSettings = text;
   }
