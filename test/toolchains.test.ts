@@ -94,6 +94,16 @@ test('a job and later commands share a layer across a crash, and `tether gc` lea
   await eventually(() => w.has('seen') && w.read('seen') === 'shared\n', 'the job to read what the command wrote');
 });
 
+test('without layers, a command that starts during `tether gc` keeps what it writes to the cache', async (context) => {
+  const w = await sandboxedWorld(context);
+  const session = await w.session();
+  await session.turn(bash('mkdir -p $npm_config_cache && cd $npm_config_cache && seq 5000 | xargs touch'));
+  const cleaning = session.client.request('workspace/gc', {});
+  await session.turn(bash('mkdir -p $npm_config_cache && echo kept > $npm_config_cache/new'));
+  await cleaning;
+  expect((await session.results(bash('cat $npm_config_cache/new; touch x'))).at(-1)).toBe(ok('kept'));
+});
+
 test('settings apply without their tokens, and what is hidden stays hidden through a layer', async (context) => {
   const files = inHome({
     '.npmrc': 'registry=https://registry.example.test/\n//registry.example.test/:_authToken=SECRET\n',

@@ -55,6 +55,11 @@ export class Layers {
     });
   }
 
+  /** Resolves when no `reset` is under way. A command needs this even without layers, since its cache is deleted too. */
+  async settled(): Promise<void> {
+    await this.queue;
+  }
+
   private inTurn<T>(work: () => Promise<T>): Promise<T> {
     const result = this.queue.then(work);
     this.queue = result.catch(() => {});

@@ -88,6 +88,7 @@ export async function prepareToolchains(
   layers: Layers,
   scope: Scope,
 ): Promise<Shown> {
+  await layers.settled();
   const { env, bounds } = plan;
   const { places, config } = scope.daemon;
   const root = rootOf(scope);
