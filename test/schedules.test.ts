@@ -239,6 +239,17 @@ test('what could never run, or is past a limit, is refused at once', async () =>
   expect(await w.list()).toHaveLength(100);
 });
 
+test('a schedule is judged with the settings that it gives its session, which keeps its own if it is refused', async () => {
+  const w = await worldAt(NOW, { files: { 'sub/a': '' } });
+  const session = await w.session();
+  const terms = { inSeconds: 60, sessionId: session.id, settings: { cwd: 'sub', model: 'deepseek-other' } };
+  const cwd = async () => (await session.call('session/snapshot')).state.cwd;
+  await expect(w.add({ ...terms, maxCost: 1 })).rejects.toThrow('price of deepseek-other is not known');
+  expect(await cwd()).toBe(w.workspace);
+  await w.add({ ...terms, check: 'true' });
+  expect(await cwd()).toBe(w.path('sub'));
+});
+
 test('a request to add a schedule that is sent again after its only run does not make it run twice', async () => {
   const w = await worldAt(NOW);
   const terms = { inSeconds: 60, requestId: 'once' };

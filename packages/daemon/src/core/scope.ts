@@ -50,6 +50,8 @@ export interface Daemon {
   unload(sessionId: string): void;
   /** A new session's settings: those given, with their folders resolved, and the user's defaults for the rest. */
   settingsForNew(given: Settings, defaultRecover?: Settings['recover']): SessionSettings;
+  /** The settings with their folders as real paths. It throws if one is missing, or `cwd` is not inside `root`. */
+  withResolvedFolders(given: Settings, root: string): Settings;
   /** Makes a session, as a client would. */
   create(request: Params<'session/create'>): Promise<Agent>;
   /** Stores and loads a new session. */

@@ -2,11 +2,11 @@
 
 import { createHash, randomUUID } from 'node:crypto';
 import { relative } from 'node:path';
-import { type Env, KiB, type Params, type Settings, TetherError } from '@tether/protocol';
+import { KiB, type Params, type Settings, TetherError } from '@tether/protocol';
 import { offerEnvironment } from '../../core/loop/client-input.ts';
 import { lookUpEndpoint, requireKnownCost } from '../../core/loop/model-selection.ts';
 import type { RequestContext } from '../../core/methods.ts';
-import type { Daemon } from '../../core/scope.ts';
+import { type Daemon, rootOf } from '../../core/scope.ts';
 import { resolveEndpoint } from '../../platform/model/endpoint.ts';
 import { commandProblem } from '../../platform/process/environment.ts';
 import { COST_LIMIT, DEFAULT_MAX_TOKENS } from './budget.ts';
@@ -83,13 +83,13 @@ function idOf(requestId: string, { places }: Daemon): string {
 /** Makes sure that the check may run, and that a limit on cost can be kept. Both questions need a session. */
 async function tryOut(
   schedule: StoredSchedule,
-  env: Env | undefined,
-  { daemon, signal }: RequestContext,
+  changes: Settings,
+  { daemon, env, signal }: RequestContext,
 ): Promise<void> {
   const { check, maxCost } = schedule;
   if (check === undefined && maxCost === undefined) return;
   try {
-    const agent = await openScratchSession(schedule, env ?? {}, daemon);
+    const agent = await openScratchSession(schedule, env ?? {}, daemon, changes);
     if (check !== undefined) allowedAccess(check, agent);
     if (maxCost !== undefined && env) requireKnownCost(await lookUpEndpoint(agent, signal), COST_LIMIT);
   } finally {
@@ -110,15 +110,16 @@ export async function addSchedule(
   if (hasEndedLately(schedule.id, daemon))
     return { ...daemon.store.credentials.clean(schedule).value, nextAt: undefined };
   const agent = schedule.sessionId === undefined ? undefined : daemon.agent(schedule.sessionId);
+  const changes = agent ? daemon.withResolvedFolders(terms.settings ?? {}, rootOf(agent)) : {};
+  await tryOut(schedule, changes, context);
+  // Other schedules may have been added during each wait. The session is changed last, so that a refusal leaves it alone.
+  requireRoom(daemon);
   if (agent) {
     if (!agent.environment || agent.betweenTurns) offerEnvironment(agent, env);
-    await daemon.configure(agent.session.id, terms.settings ?? {});
+    const recover = changes.recover ?? agent.session.state.settings.recover ?? daemon.config.recover ?? 'auto';
+    await daemon.configure(agent.session.id, { ...changes, recover });
+    requireRoom(daemon);
   }
-  await tryOut(schedule, env, context);
-  if (agent && !agent.session.state.settings.recover)
-    await daemon.configure(agent.session.id, { recover: daemon.config.recover ?? 'auto' });
-  // Other schedules may have been added in the meantime.
-  requireRoom(daemon);
   if (env) lendToSchedule(schedule.id, env, daemon);
   saveSchedule(schedule, daemon);
   daemon.wakeUps.refresh();

@@ -3,7 +3,7 @@
 // The check is a job in a scratch session. So it has the sandbox, the network and the rules of the agent's commands, and
 // it outlives a crash, while the conversation sees nothing of it.
 
-import { type Env, KiB, TetherError } from '@tether/protocol';
+import { type Env, KiB, type Settings, TetherError } from '@tether/protocol';
 import type { Agent } from '../../core/loop/agent.ts';
 import type { Daemon } from '../../core/scope.ts';
 import type { Event } from '../../core/session/events.ts';
@@ -32,10 +32,15 @@ export async function deleteScratchSession(scheduleId: string, daemon: Daemon): 
   if (daemon.store.index.has(id)) await daemon.delete(id);
 }
 
-/** Opens a session with the settings and remembered rules of the schedule's runs, in which nobody can be asked. */
-export async function openScratchSession(schedule: StoredSchedule, env: Env, daemon: Daemon): Promise<Agent> {
+/** Opens a session with the settings and remembered rules of the schedule's runs, and `changes`. Nobody can be asked in it. */
+export async function openScratchSession(
+  schedule: StoredSchedule,
+  env: Env,
+  daemon: Daemon,
+  changes: Settings = {},
+): Promise<Agent> {
   await deleteScratchSession(schedule.id, daemon);
-  const { parentId, relation, recover, ...settings } = settingsOfRun(schedule, daemon);
+  const { parentId, relation, recover, ...settings } = { ...settingsOfRun(schedule, daemon), ...changes };
   const rules = schedule.sessionId ? daemon.agent(schedule.sessionId).session.state.grants : [];
   const grants = [...rules].map((rule): Event => ({ type: 'grant/changed', rule, granted: true }));
   // Plan mode takes effect with a request to the model, and this session makes none.

@@ -260,7 +260,7 @@ export class Workspace implements Daemon {
     return this.ifLoaded(parentId)?.environment ?? this.environments.lentTo(parentId);
   }
 
-  private withResolvedFolders({ cwd, addDirs, ...settings }: Settings, workspace: string): Settings {
+  withResolvedFolders({ cwd, addDirs, ...settings }: Settings, workspace: string): Settings {
     const folder = (given: string, within: string): string => {
       const path = resolvePath(workspace, homeOf(process.env), given);
       if (isInside(path, within) && statSync(path, { throwIfNoEntry: false })?.isDirectory()) return path;
