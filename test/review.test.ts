@@ -1,4 +1,5 @@
 import { execFileSync } from 'node:child_process';
+import { truncateSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { gitWorld } from './support/git.ts';
 import { bash, call, edit, read, together, write } from './support/scripted-model.ts';
@@ -111,6 +112,19 @@ test('tether review shows a read-only agent the uncommitted work or a branch, an
     code: 1,
     stderr: expect.stringContaining('It said: Fine, I said.'),
   });
+});
+
+test('a changed file that is too large to read is named', async (context) => {
+  const w = await gitWorld(context, { files: { a: LINES } });
+  const session = await w.session();
+  await session.turn(change(2));
+  truncateSync(w.path('a'), 33 * 2 ** 20);
+  const named = 'a (over 32 MiB, or unreadable)';
+  expect(await session.call('hunk/list')).toMatchObject({ files: [], leftOut: [named] });
+  expect(await session.slash('/review')).toBe(`Left out of the review: ${named}.`);
+  w.write('b', 'new\n');
+  w.model.play(report());
+  expect((await w.tether('review')).stdout).toBe(`The reviewer found no problem.\nLeft out of the review: ${named}.\n`);
 });
 
 test("/review is of the session's changes, outlasts a crash, and reaches the agent with the next prompt", async () => {

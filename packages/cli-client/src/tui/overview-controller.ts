@@ -3,6 +3,7 @@
 import {
   type Client,
   describeLanding,
+  describeLeftOut,
   describeRewind,
   describeTotals,
   type MethodName,
@@ -84,7 +85,8 @@ export class OverviewController {
   async review(sessionId: string, turn: number | undefined): Promise<void> {
     const target = { sessionId, turn };
     const review = new HunkReview(target, await this.client.request('hunk/list', target), this.reviews.get(sessionId));
-    if (review.entries.length === 0) return this.finish('There are no changes to review.');
+    if (review.entries.length === 0)
+      return this.finish(describeLeftOut(review.list) ?? 'There are no changes to review.');
     this.reviews.set(sessionId, review);
     this.show({ kind: 'review', review });
   }

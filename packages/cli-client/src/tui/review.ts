@@ -1,6 +1,14 @@
 // A review in progress, and its dialog. It shows one hunk at a time, and a summary after the last.
 
-import { type Hunk, type HunkFile, type LineComment, type Params, type Result, relativeTo } from '@tether/protocol';
+import {
+  describeLeftOut,
+  type Hunk,
+  type HunkFile,
+  type LineComment,
+  type Params,
+  type Result,
+  relativeTo,
+} from '@tether/protocol';
 import type { Choice, Dialog } from './dialog.ts';
 import { hunkLineRows } from './diff.ts';
 import type { Action } from './state.ts';
@@ -81,6 +89,7 @@ function hunkRows(hunk: Hunk, path: string, comments: LineComment[], width: numb
 function summary(review: HunkReview, canLand: boolean, width: number): Dialog {
   const { entries, dropped, list, allComments, target } = review;
   const place = (path: string, line: number): Span => muted(`${relativeTo(list.root, path)}:${line}`);
+  const leftOut = describeLeftOut(list);
   const lines: Span[][] = [
     [[`${entries.length - dropped.size} kept, ${dropped.size} dropped, ${allComments.length} commented.`]],
     ...entries.flatMap(({ file, hunk }): Span[][] =>
@@ -88,6 +97,7 @@ function summary(review: HunkReview, canLand: boolean, width: number): Dialog {
     ),
     ...allComments.map(({ path, line, text }): Span[] => [accent('note '), place(path, line), [` ${text}`]]),
     ...(list.truncated ? [[muted('Later files were left out, because the changes are too large.')]] : []),
+    ...(leftOut ? [[muted(leftOut)]] : []),
   ];
   const sendLabel = allComments.length > 0 ? 'Send it to the agent' : 'Drop those hunks';
   const hasNews = dropped.size + allComments.length > 0;

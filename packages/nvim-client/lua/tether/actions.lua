@@ -61,6 +61,9 @@ function M.run_command(panel, line)
     return choice and M.run_command(panel, choice.line)
   elseif result.review and #result.review.findings > 0 then
     show_findings(result.review)
+    if result.review.leftOut then
+      task.say(('left out of the review: %s.'):format(table.concat(result.review.leftOut, ', ')))
+    end
   elseif result.text and result.text:find('\n') then
     windows.show(line:match('^/(%S+)') or 'result', result.text, vim.startswith(line, '/diff') and 'diff' or nil)
   elseif result.text then

@@ -56,8 +56,13 @@ end
 ---@param turn? integer
 function Hunks.start(session, turn)
   local list = session:call('hunk/list', { turn = turn })
+  if list.leftOut then
+    task.say(('left out of the review: %s.'):format(table.concat(list.leftOut, ', ')))
+  elseif #list.files == 0 then
+    task.say('there are no changes to review.')
+  end
   if #list.files == 0 then
-    return task.say('there are no changes to review.')
+    return
   end
   local self =
     setmetatable({ session = session, turn = turn, rows = {}, starts = {}, dropped = {}, comments = {} }, Hunks)

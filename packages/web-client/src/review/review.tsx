@@ -1,6 +1,6 @@
 // A session's changes, by file and hunk, with the way to comment, drop, rewind and land.
 
-import type { SessionFeed } from '@tether/protocol/common';
+import { describeLeftOut, type SessionFeed } from '@tether/protocol/common';
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
 import { useAction, useLoaded, useStored } from '../hooks.ts';
@@ -62,7 +62,7 @@ function Changes({ feed, sessionAt }: { feed: SessionFeed; sessionAt: string }):
         {!list && !problem && <Loading />}
         {list &&
           (files.length === 0 ? (
-            <Empty>There are no changes to review.</Empty>
+            !list.leftOut && <Empty>There are no changes to review.</Empty>
           ) : (
             <small>Choose a line's number to comment on it.</small>
           ))}
@@ -77,6 +77,7 @@ function Changes({ feed, sessionAt }: { feed: SessionFeed; sessionAt: string }):
             onChange={setMarks}
           />
         ))}
+        {list?.leftOut && <Empty>{describeLeftOut(list)}</Empty>}
         {list?.truncated && (
           <Empty>Later files are left out, because the changes are too large. Review them turn by turn.</Empty>
         )}

@@ -9,15 +9,16 @@ import { editsToReview, type HunkScope } from './edits.ts';
 import { hunksOf } from './hunks.ts';
 import { submitReview } from './submit.ts';
 
-export { editsToReview } from './edits.ts';
+export { editsToReview, type ToReview, toReview } from './edits.ts';
 export { hunksOf } from './hunks.ts';
 
 async function listHunks(agent: Agent, scope: HunkScope): Promise<Result<'hunk/list'>> {
   const { credentials } = agent.session.store;
   const files: HunkFile[] = [];
   let bytes = 0;
-  for (const edit of await editsToReview(agent, scope)) {
-    if (bytes > PAGE_BYTES) return { root: rootOf(agent), files, truncated: true };
+  const { edits, leftOut } = await editsToReview(agent, scope);
+  for (const edit of edits) {
+    if (bytes > PAGE_BYTES) return { root: rootOf(agent), files, truncated: true, leftOut };
     const hunks = hunksOf(edit).map(({ id, line, lines }) => ({
       id,
       line,
@@ -26,7 +27,7 @@ async function listHunks(agent: Agent, scope: HunkScope): Promise<Result<'hunk/l
     files.push({ path: edit.path, status: statusOf(edit.before, edit.after), mixed: edit.mixed, hunks });
     bytes += JSON.stringify(hunks).length;
   }
-  return { root: rootOf(agent), files };
+  return { root: rootOf(agent), files, leftOut };
 }
 
 /** Lets a person keep or drop each hunk of the agent's changes, and comment on lines. */

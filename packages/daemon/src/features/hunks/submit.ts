@@ -28,7 +28,7 @@ function nameOf(path: string, { session }: Agent): string {
 async function planDrops(ids: string[], scope: HunkScope, agent: Agent): Promise<Drops> {
   const wanted = new Set(ids);
   const drops: Drops = new Map();
-  for (const edit of await editsToReview(agent, scope)) {
+  for (const edit of (await editsToReview(agent, scope)).edits) {
     const hunks = hunksOf(edit).filter(({ id }) => wanted.delete(id));
     const step = { path: edit.path, from: edit.after, to: withoutHunks(edit.after, hunks) };
     if (hunks.length > 0) drops.set(edit.path, { step, hunks });

@@ -15,15 +15,16 @@ const reviewCommand: SlashCommand = {
     const { daemon, session, environment: env } = agent;
     const given = args.replace(/^--base\s+/, '') || undefined;
     if (given && /\s/.test(given)) throw usageError(this);
-    const base = given ?? ((await editsToReview(agent, {})).length > 0 ? undefined : 'HEAD');
+    const base = given ?? ((await editsToReview(agent, {})).edits.length > 0 ? undefined : 'HEAD');
     const result = await review({ sessionId: session.id, base }, { daemon, env, signal });
     const text = describeReview(result);
-    // The agent gets the findings with the next prompt, so that the user can say which to fix.
+    // The agent gets the findings with the next prompt, so that the user can say which to fix. It does not get the
+    // files that were left out, since a rule may hide them from it.
     if (result.findings.length > 0)
       agent.enqueue({
         delivery: 'inject',
         source: 'review',
-        text: `The user had another agent review the changes. It found:\n${text}`,
+        text: `The user had another agent review the changes. It found:\n${describeReview({ ...result, leftOut: undefined })}`,
       });
     return { text, review: result };
   },

@@ -9,7 +9,7 @@ import { rootOf } from '../../core/scope.ts';
 import type { SessionSettings } from '../../core/session/events.ts';
 import { derivedSessionId, newSessionId } from '../../core/session/session.ts';
 import { oneLine } from '../../platform/text.ts';
-import { editsToReview } from '../hunks/index.ts';
+import { editsToReview, type ToReview } from '../hunks/index.ts';
 import { mayShow } from '../permissions/index.ts';
 import { reported } from './state.ts';
 import { taskFor, uncommittedEdits } from './subject.ts';
@@ -34,15 +34,11 @@ function settingsFor({ base, model }: Request, owner: Agent | undefined, { daemo
   };
 }
 
-/** Gives the reviewer its task, and returns false if there is nothing to review. */
-async function begin(reviewer: Agent, { base }: Request, owner: Agent | undefined): Promise<boolean> {
-  const root = rootOf(reviewer);
+/** The changes that the reviewer may see. */
+async function subjectOf(reviewer: Agent, { base }: Request, owner: Agent | undefined): Promise<ToReview> {
   const ofSession = owner && base === undefined ? await editsToReview(owner, {}) : undefined;
-  const all = ofSession ?? (await uncommittedEdits(root, base, reviewer.daemon.places));
-  const edits = all.filter(({ path }) => mayShow(path, reviewer));
-  if (edits.length > 0)
-    reviewer.enqueue({ delivery: 'prompt', source: 'review', text: taskFor(edits, root), requestId: 'task' });
-  return edits.length > 0;
+  const { edits, leftOut } = ofSession ?? (await uncommittedEdits(rootOf(reviewer), base, reviewer.daemon.places));
+  return { edits: edits.filter(({ path }) => mayShow(path, reviewer)), leftOut };
 }
 
 /** With both `sessionId` and `base`, it reviews the branch in that session's folder. */
@@ -56,11 +52,16 @@ export async function review(request: Request, context: RequestContext): Promise
   const { session } = reviewer;
   const root = rootOf(reviewer);
   const hasTask = (): boolean => session.state.inbox.byRequestId.has('task');
+  let leftOut: ToReview['leftOut'];
   try {
     requireEnvironment(reviewer, env ?? owner?.environment ?? (await daemon.environments.own()).env);
+    const subject = await subjectOf(reviewer, request, owner);
+    leftOut = subject.leftOut;
     // The request is sent again after a crash, and the review then goes on.
     if (hasTask()) reviewer.resume();
-    else if (!(await begin(reviewer, request, owner))) return { findings: [], root };
+    else if (subject.edits.length === 0) return { findings: [], root, leftOut };
+    else
+      reviewer.enqueue({ delivery: 'prompt', source: 'review', text: taskFor(subject.edits, root), requestId: 'task' });
   } finally {
     if (!hasTask()) await daemon.delete(id);
   }
@@ -80,5 +81,5 @@ export async function review(request: Request, context: RequestContext): Promise
     throw new TetherError('REVIEW_FAILED', `The reviewer, session ${id}, reported no findings. ${why}`);
   }
   const rank = ({ severity }: Review['findings'][number]): number => SEVERITIES.indexOf(severity);
-  return { findings: findings.toSorted((a, b) => rank(a) - rank(b)), root, reviewerId: id };
+  return { findings: findings.toSorted((a, b) => rank(a) - rank(b)), root, reviewerId: id, leftOut };
 }

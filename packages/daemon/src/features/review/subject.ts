@@ -16,7 +16,7 @@ import { type Content, SYMLINK_MODE } from '../../core/changes/versions.ts';
 import { MAX_EDIT_BYTES } from '../../platform/fs/content.ts';
 import { readEntry } from '../../platform/fs/entries.ts';
 import { readableName } from '../../platform/fs/names.ts';
-import { hunksOf } from '../hunks/index.ts';
+import { hunksOf, type ToReview, toReview } from '../hunks/index.ts';
 
 const MAX_DIFF_BYTES = 150 * KiB;
 const MAX_FILES = 2000;
@@ -45,14 +45,16 @@ async function startingCommit(root: string, base: string | undefined, places: Pl
 }
 
 /** What differs in the files from HEAD or, with `base`, from the commit at which HEAD's branch left that. */
-export async function uncommittedEdits(root: string, base: string | undefined, places: Places): Promise<PathEdit[]> {
+export async function uncommittedEdits(root: string, base: string | undefined, places: Places): Promise<ToReview> {
   const commit = await startingCommit(root, base, places);
   const [names, committed] = await Promise.all([
     uncommittedNames(root, commit, places),
     commit ? filesOfCommit(commit, root, places) : [],
   ]);
   const old = new Map(committed.filter(({ name }) => names.has(name)).map((file) => [file.name, file]));
-  const readable = [...names].sort().filter((name) => (old.get(name)?.size ?? 0) <= MAX_EDIT_BYTES);
+  const wasTooLarge = (name: string): boolean => (old.get(name)?.size ?? 0) > MAX_EDIT_BYTES;
+  const unreadable = [...names].filter(wasTooLarge);
+  const readable = [...names].sort().filter((name) => !wasTooLarge(name));
   const input = readable.flatMap((name) => (old.has(name) ? `${old.get(name)?.object}\n` : [])).join('');
   const objects = objectsIn(streamGit({ ...gitIn(root, places, 'cat-file', '--batch'), input }));
   const edits: PathEdit[] = [];
@@ -60,7 +62,11 @@ export async function uncommittedEdits(root: string, base: string | undefined, p
     for (const name of readable) {
       const mode = Number.parseInt(old.get(name)?.mode ?? '0', 8);
       const before = old.has(name) ? comparable({ bytes: (await objects.next()).value as Buffer, mode }) : undefined;
-      const present = await readEntry(join(root, name)).catch(() => before);
+      const present = await readEntry(join(root, name)).catch(() => null);
+      if (present === null) {
+        unreadable.push(name);
+        continue;
+      }
       const after = present && comparable(present);
       const isSame =
         before && after ? before.mode === after.mode && before.bytes.equals(after.bytes) : before === after;
@@ -71,7 +77,7 @@ export async function uncommittedEdits(root: string, base: string | undefined, p
   } finally {
     await objects.return(undefined);
   }
-  return edits;
+  return toReview(edits, unreadable.sort());
 }
 
 /** Each line that the file has now starts with its number, so that the model need not count. */

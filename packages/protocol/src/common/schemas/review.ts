@@ -19,6 +19,11 @@ const Hunk = z.object({
 });
 export type Hunk = z.infer<typeof Hunk>;
 
+const LeftOut = z
+  .array(z.string())
+  .optional()
+  .describe('Files that may have changed and could not be compared, each with the reason.');
+
 const HunkFile = FileSummary.pick({ path: true, status: true }).extend({
   mixed: z.boolean().optional().describe("Its hunks may hold someone else's edits too."),
   hunks: z.array(Hunk),
@@ -46,6 +51,7 @@ export const Review = z
     ),
     root: z.string(),
     reviewerId: z.string().optional().describe("The reviewer's session. There is none if there was nothing to review."),
+    leftOut: LeftOut,
   })
   .meta({ id: 'Review' });
 export type Review = z.infer<typeof Review>;
@@ -58,6 +64,7 @@ export const reviewMethods = {
       root: z.string(),
       files: z.array(HunkFile),
       truncated: z.boolean().optional().describe('Later files are left out, because the changes are too large.'),
+      leftOut: LeftOut,
     }),
   ),
   'hunk/review': method.act(
