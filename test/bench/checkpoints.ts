@@ -7,8 +7,8 @@ import { bash, call, edit, read } from '../support/scripted-model.ts';
 import { World } from '../support/world.ts';
 import { median, medianOf, stepTimes, timed } from './measure.ts';
 
-/** Commits 50,000 files in 2,500 folders. */
-export async function fillRepository(w) {
+/** Commits 50,000 files in 2,500 folders. They are packed, as in a clone, unless `loose` is set. */
+export async function fillRepository(w, { loose = false } = {}) {
   // Git and the first snapshot work through all the files in silence.
   w.patienceSeconds = 600;
   for (let n = 0; n < 50_000; n++)
@@ -17,6 +17,7 @@ export async function fillRepository(w) {
   await sleep(1100);
   w.git('add', '-A');
   w.git('-c', 'gc.auto=0', 'commit', '-qm', 'all');
+  if (!loose) w.git('repack', '-adq');
 }
 
 export async function checkpoints() {

@@ -57,12 +57,15 @@ function writeLargeFile(w) {
   w.write('large.txt', lines.join(''));
 }
 
+async function firstCommand(w, objects) {
+  await fillRepository(w, objects);
+  const session = await w.session(UNCONFINED);
+  return watched(w, () => session.turn(bash('touch first')));
+}
+
 const CASES = {
-  async firstCommand(w) {
-    await fillRepository(w);
-    const session = await w.session(UNCONFINED);
-    return watched(w, () => session.turn(bash('touch first')));
-  },
+  firstCommand: (w) => firstCommand(w, { loose: false }),
+  firstCommandLoose: (w) => firstCommand(w, { loose: true }),
   async load(w) {
     const { id } = await fillSession(w, 50_000);
     w.detachAll();

@@ -50,6 +50,14 @@ export interface Difference extends Entry {
   after?: Content;
 }
 
+/** How much a mirror holds. */
+export interface Amount {
+  files: number;
+  bytes: number;
+}
+
+export const NOTHING: Readonly<Amount> = { files: 0, bytes: 0 };
+
 export class TooLargeError extends Error {}
 
 const MAX_FILES = 200_000;
@@ -65,6 +73,11 @@ const SETUP_FILES = Object.entries({
     '[core]\nrepositoryformatversion = 0\nfilemode = true\nsymlinks = true\nautocrlf = false\ncompression = 1\nfsync = none\n',
   'info/attributes': '* -text -filter -ident -working-tree-encoding\n',
 });
+
+export function requireWithinLimits({ files, bytes }: Amount): void {
+  if (files > MAX_FILES) throw new TooLargeError(`it has over ${MAX_FILES} files`);
+  if (bytes > MAX_BYTES) throw new TooLargeError('it holds over 1 GiB');
+}
 
 function objectName(bytes: Buffer): string {
   return createHash('sha1').update(`blob ${bytes.length}\0`).update(bytes).digest('hex');
@@ -104,7 +117,7 @@ export class Mirror {
   }
 
   async scan(): Promise<Scan> {
-    if (!this.hasSnapshot) this.create();
+    const seeded = this.hasSnapshot ? NOTHING : await this.begin();
     const exclude = join(gitFolders(this.root).common, 'info/exclude');
     const others = ['ls-files', '-z', '--others', '--exclude-standard'];
     if (lstatOf(exclude)?.isFile()) others.push(`--exclude-from=${exclude}`);
@@ -113,7 +126,8 @@ export class Mirror {
       runGit(this.git(...others), MAX_FILES),
       this.newlyForced(),
     ]);
-    if (unknown.length > MAX_FILES) throw new TooLargeError(`it has over ${MAX_FILES} files`);
+    const files = seeded.files + unknown.length;
+    requireWithinLimits({ files, bytes: 0 });
 
     const found = new Map<string, Entry>(unknown.map((name) => [name, { name }]));
     for (const name of forced) found.set(name, { name, forced: true });
@@ -123,13 +137,13 @@ export class Mirror {
       found.set(name, { name, old: { object, mode: this.modeOf(name, mode) } });
     }
     const scan: Scan = { entries: [], skipped: new Map(), newlySkipped: [], nested: [] };
-    let bytes = 0;
+    let { bytes } = seeded;
     for (const [index, entry] of [...found.values()].entries()) {
       if (index % 500 === 499) await nextLoopTurn();
-      if (!this.excluded.some((dir) => isInside(join(this.root, entry.name), dir))) this.classify(entry, scan);
+      if (!this.isExcluded(entry.name)) this.classify(entry, scan);
       bytes += entry.stats?.size ?? 0;
     }
-    if (bytes > MAX_BYTES) throw new TooLargeError('it holds over 1 GiB');
+    requireWithinLimits({ files, bytes });
     return scan;
   }
 
@@ -205,6 +219,16 @@ export class Mirror {
     this.indexStamp = '';
   }
 
+  /** Starts a mirror that has no snapshot, and says how much it holds before its first scan. */
+  protected async begin(): Promise<Amount> {
+    this.create();
+    return NOTHING;
+  }
+
+  protected isExcluded(name: string): boolean {
+    return this.excluded.some((dir) => isInside(join(this.root, name), dir));
+  }
+
   /** Takes these contents as the last known state, whatever is on disk. Their objects must have been stored. */
   protected async acceptContents(files: { name: string; content?: Content }[]): Promise<void> {
     const gitMode = ({ mode }: Content): string =>
@@ -273,13 +297,11 @@ export class Mirror {
 
   /** Files that the user's repository tracks although they are ignored, if the mirror does not have them yet. */
   protected async newlyForced(): Promise<string[]> {
-    const { own } = gitFolders(this.root);
-    const stamp = stampOf(join(own, 'index'));
+    const stamp = stampOf(join(gitFolders(this.root).own, 'index'));
     if (stamp === this.indexStamp) return [];
     this.indexStamp = stamp;
-    const repository = [`--git-dir=${own}`, `--work-tree=${this.root}`];
-    const args = [...repository, 'ls-files', '-z', '--cached', '--ignored', '--exclude-standard'];
-    const names = await runGit({ program: this.program, cwd: this.root, args }).catch(() => []);
+    const ignored = this.gitInRepository('ls-files', '-z', '--cached', '--ignored', '--exclude-standard');
+    const names = await runGit(ignored).catch(() => []);
     const known = new Set(names.length > 0 ? await this.names() : []);
     return names.filter((name) => !known.has(name));
   }
@@ -308,7 +330,19 @@ export class Mirror {
   }
 
   protected git(...args: string[]): GitCall {
-    const repository = [`--git-dir=${this.dir}`, `--work-tree=${this.root}`];
-    return { program: this.program, cwd: this.root, args: [...repository, ...args] };
+    return this.gitWith(this.dir, args);
+  }
+
+  /** A call of git in the user's own repository. */
+  protected gitInRepository(...args: string[]): GitCall {
+    return this.gitWith(gitFolders(this.root).own, args);
+  }
+
+  private gitWith(gitDir: string, args: string[]): GitCall {
+    return {
+      program: this.program,
+      cwd: this.root,
+      args: [`--git-dir=${gitDir}`, `--work-tree=${this.root}`, ...args],
+    };
   }
 }

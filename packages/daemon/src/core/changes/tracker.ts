@@ -6,7 +6,8 @@ import { mirrorDir } from '../../platform/fs/state-folders.ts';
 import { systemProgram } from '../../platform/process/programs.ts';
 import type { Scope } from '../scope.ts';
 import type { Change } from '../session/events.ts';
-import { type Difference, Mirror, type Scan, TooLargeError } from './mirror.ts';
+import { type Difference, type Mirror, type Scan, TooLargeError } from './mirror.ts';
+import { SeededMirror } from './seeded-mirror.ts';
 import { containsSecret, storeContents, versionOf } from './versions.ts';
 
 /** A running command that may write files. Changes made while it runs are attributed to it. */
@@ -67,7 +68,7 @@ export class Tracker {
     const excluded = [places.stateRoot, places.configDir].filter((dir) => isInside(dir, root));
     if (!git) this.disabledReason = 'git is not installed';
     else if (isInside(homedir(), root)) this.disabledReason = 'the workspace is a home folder';
-    else this.mirror = new Mirror(git, root, mirrorDir(places, root), excluded);
+    else this.mirror = new SeededMirror(git, root, mirrorDir(places, root), excluded);
   }
 
   /** Runs work on the mirror after all work that was queued earlier. */
@@ -88,7 +89,7 @@ export class Tracker {
     return result;
   }
 
-  /** The first snapshot reads every file, so it is begun as soon as a command looks likely. */
+  /** The first snapshot may read every file, so it is begun as soon as a command looks likely. */
   warmUp(): Promise<unknown> | undefined {
     return this.pendingSnapshots === 0 && !this.disabledReason && !this.mirror?.hasSnapshot
       ? this.snapshot()

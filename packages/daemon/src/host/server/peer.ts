@@ -145,7 +145,8 @@ export class Peer {
       throw new TetherError('METHOD_NOT_FOUND', message);
     }
     const name = method as MethodName;
-    const parsed = methods[name].params.safeParse(params ?? {});
+    // Params are small, so compiling a parser for them takes longer than it ever saves.
+    const parsed = methods[name].params.safeParse(params ?? {}, { jitless: true });
     if (!parsed.success) {
       const problems = parsed.error.issues
         .slice(0, 5)

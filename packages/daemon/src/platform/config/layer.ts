@@ -46,7 +46,7 @@ export function readLayer(file: string, schema: z.ZodType): Layer {
     throw new TetherError('INVALID_CONFIG', `${position}${problem}${hint && `.${hint}`}`);
   }
   const at = (keys: PropertyKey[]): string => `${file}:${lineOf(text, keys)}: ${keys.join('.')}`;
-  const [issue] = schema.safeParse(table).error?.issues ?? [];
+  const [issue] = schema.safeParse(table, { jitless: true }).error?.issues ?? [];
   if (issue) throw new TetherError('INVALID_CONFIG', `${at(issue.path)}: ${issue.message}`);
 
   const warnings = dropUnknown(schema, table, []).map(({ keys, known }) => {
