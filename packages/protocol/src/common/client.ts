@@ -1,6 +1,7 @@
 import { type CancellationToken, CancellationTokenSource, type MessageConnection, RAL } from 'vscode-jsonrpc';
 import { LIMITS, PROTOCOL_VERSION, VERSION } from './constants.ts';
 import { frameTooLarge, TetherError } from './errors.ts';
+import { checkParamsKnown, explainUnknownMethod } from './older-daemon.ts';
 import type {
   EditorNotification,
   EditorNotificationName,
@@ -110,8 +111,11 @@ export class ProtocolClient {
     const bytes = new TextEncoder().encode(message).length;
     if (bytes > LIMITS.frameBytes) throw frameTooLarge(bytes);
     for (let sends = 1; ; sends++) {
-      const { connection } = (await this.connected).channel;
+      const { channel, server } = await this.connected;
+      const { connection } = channel;
       if (this.failure) throw this.failure;
+      const version = server.serverInfo?.version ?? VERSION;
+      checkParamsKnown(version, method, params);
       if (signal?.aborted) throw new TetherError('CANCELLED', 'The request was cancelled.');
       const cancellation = new CancellationTokenSource();
       const cancel = (): void => cancellation.cancel();
@@ -121,7 +125,7 @@ export class ProtocolClient {
         this.trackSubscription(method, sent);
         return result;
       } catch (error) {
-        if (TetherError.codeOf(error)) throw error;
+        if (TetherError.codeOf(error)) throw explainUnknownMethod(version, method, error);
         if (this.failure) throw this.failure;
         if (NEVER_RESENT.includes(method) || (sends >= MAX_SENDS && method !== 'session/wait')) {
           const what = method === 'session/command' ? 'the command' : method;
