@@ -94,3 +94,9 @@ test('a store that has gathered a thousand fingerprints keeps only the latest', 
     w.database((db) => db.prepare("SELECT count(*) FROM sets WHERE name = 'key fingerprints'").pluck().get()),
   ).toBe(256);
 });
+
+test('a long line that read or grep clips holds no part of a key', async () => {
+  const w = await world({ env: { TETHER_API_KEY: PLACEHOLDER }, files: { keys: `${PLACEHOLDER}, `.repeat(500) } });
+  for (const result of await w.results(call('read', { file_path: 'keys' }), call('grep', { pattern: ', ' })))
+    expect(result).toMatch(/\[key withheld\],? ?… \[line clipped/);
+});

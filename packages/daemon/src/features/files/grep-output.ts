@@ -1,5 +1,6 @@
 // Turns what ripgrep prints into the lines of grep's result. ripgrep ends each file's name with a NUL.
 
+import { withoutLastWord } from '../../platform/fs/lines.ts';
 import { plural } from '../../platform/text.ts';
 
 /** What ripgrep appends to a line that is longer than `--max-columns`. */
@@ -38,7 +39,9 @@ export async function listLines(
     const isMatch = separator === ':';
     if (isMatch && ++total > offset + limit) break;
 
-    const clipped = text.replace(CLIPPED_SUFFIX, '… [line clipped; grep -o in bash shows the match]');
+    const start = text.replace(CLIPPED_SUFFIX, '');
+    const clipped =
+      start === text ? text : `${withoutLastWord(start)}… [line clipped; grep -o in bash shows the match]`;
     file.waiting.push([file.path, ...(numbered ? [number] : []), clipped].join(separator));
     if (file.waiting.length > before + 1) file.waiting.shift();
     if (isMatch && total > offset) file.shownUntil = Number(number) + after;

@@ -9,8 +9,13 @@ export interface Line {
   text: string;
 }
 
+/** Drops the end of a text that may have been cut in mid-word, since the first half of a key would not be recognised. */
+export function withoutLastWord(text: string): string {
+  return text.replace(/(?<=[^\w.+/-])[\w.+/-]{1,300}$|[\ud800-\udbff]$/, '');
+}
+
 export function clipLine(text: string, max = MAX_LINE_CHARACTERS): string {
-  return text.length <= max ? text : `${text.slice(0, max).replace(/[\ud800-\udbff]$/, '')}… [line clipped]`;
+  return text.length <= max ? text : `${withoutLastWord(text.slice(0, max))}… [line clipped]`;
 }
 
 export function numbered({ number, text }: Line): string {
