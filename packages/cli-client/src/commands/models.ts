@@ -1,4 +1,5 @@
 import type { Result } from '@tether/protocol';
+import { TetherError } from '@tether/protocol';
 import type { Command } from 'commander';
 import { stderr, stdout, type Target } from '../shared/index.ts';
 import { jsonOption } from './options.ts';
@@ -27,7 +28,12 @@ export function addModelsCommand(program: Command, target: Target): void {
     .option('--model <name>', "ask this model's service, and list this model first")
     .addOption(jsonOption())
     .action(async ({ model, json }: { model?: string; json?: boolean }) => {
-      const { details = [] } = await (await target.connect()).request('model/list', { model });
+      const { details } = await (await target.connect()).request('model/list', { model });
+      if (!details)
+        throw new TetherError(
+          'METHOD_NOT_FOUND',
+          'The running daemon is too old for this. Run `tether daemon restart`.',
+        );
       if (json) return stdout.json(details);
       stdout.table([HEADINGS, ...details.map(rowOf)]);
       stderr.line(
