@@ -153,6 +153,8 @@ export interface FinishedCall {
   /** Absent for a call that began before a crash, and whose result was recovered. */
   request?: CallRequest;
   result: CallResult;
+  /** What a file tool set out to write, for each file that has changed. Absent after a crash, like `request`. */
+  changes?: FileChange[];
 }
 
 /**

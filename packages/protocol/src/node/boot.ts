@@ -34,7 +34,7 @@ function compile(file: string, withDefaultFlags: WithDefaultFlags): Script {
   const source = `(function (module, exports, require, __dirname) {${readFileSync(file, 'latin1')}\n})`;
   const script = withDefaultFlags(() => new Script(source, { filename: file, cachedData }));
   const size = script.cachedDataRejected ? 0 : (cachedData?.length ?? 0);
-  process.once(SAVE_EVENT, () =>
+  const save = (): void =>
     ifPossible(() => {
       const code = withDefaultFlags(() => script.createCachedData());
       if (code.length < size * 1.05) return;
@@ -45,12 +45,13 @@ function compile(file: string, withDefaultFlags: WithDefaultFlags): Script {
       } finally {
         rmSync(tempFile, { force: true });
       }
-    }),
-  );
+    });
+  // Serialising takes tens of milliseconds, so a process that has a cache leaves that until it exits.
+  process.once(size === 0 ? SAVE_EVENT : 'exit', save);
   return script;
 }
 
-/** Saves the cache now, not just at exit. It uses an event because each bundle has its own copy of this file. */
+/** Saves the caches that were missing now, not just at exit. It uses an event because each bundle has its own copy of this file. */
 export function saveCompiledCode(): void {
   (process as NodeJS.EventEmitter).emit(SAVE_EVENT);
 }

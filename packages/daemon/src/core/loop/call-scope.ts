@@ -56,11 +56,11 @@ export function diffOf(changes: FileChange[], { session }: CallScope): string | 
 }
 
 /** Runs the `afterCall` hooks on a result. The call has had its effect, so a hook's error is only logged. */
-export async function afterCall({ request, result }: FinishedCall, scope: CallScope): Promise<CallResult> {
+export async function afterCall({ result, ...call }: FinishedCall, scope: CallScope): Promise<CallResult> {
   const { features, report } = scope.daemon;
   let { text } = result;
   for (const hook of features.hooks('afterCall'))
-    text = (await hook({ request, result: { ...result, text } }, scope).catch(report)) ?? text;
+    text = (await hook({ ...call, result: { ...result, text } }, scope).catch(report)) ?? text;
   // A hook that has replaced the text must not be bypassed through the plain output.
   return { ...result, text, ...(result.output && !text.startsWith(result.text) && { output: { text } }) };
 }

@@ -1,7 +1,8 @@
 import { statSync } from 'node:fs';
+import { setImmediate as nextLoopTurn } from 'node:timers/promises';
 import { errnoOf, KiB, messageOf, TetherError } from '@tether/protocol';
 import { REDACTED } from '../../platform/credentials/redactor.ts';
-import { currentDigest, digestInSlices } from '../../platform/fs/content.ts';
+import { digestInSlices, fileHolds } from '../../platform/fs/content.ts';
 import { FileError } from '../../platform/fs/file-error.ts';
 import { type FileChange, requireUnchanged } from '../../platform/fs/safe-write.ts';
 import { Pacer } from '../../platform/pacer.ts';
@@ -23,6 +24,8 @@ const DEADLINE_MS = 120_000;
 
 /** Checks and runs each call of the latest reply, and logs its result. Every tool call passes through here. */
 export async function runCalls(scope: Scope, guards: Guards, signal: AbortSignal): Promise<void> {
+  // Checking and logging a reply with this many calls has kept other sessions waiting already.
+  if (scope.session.state.unfinishedCalls.length > MAX_PARALLEL) await nextLoopTurn();
   const pacer = new Pacer();
   for (const batch of batches(scope.session.state.unfinishedCalls.filter(({ nested }) => !nested))) {
     // A write never waits for the event loop, so many in a row would hold up every other session.
@@ -95,10 +98,8 @@ export async function execute(scope: CallScope, request: CallRequest): Promise<C
   });
 
   // The disk says what changed, whatever the tool reported. An editor buffer cannot, as the user types in it too.
-  const changed = writes
-    .filter(({ path, before, inEditor }) => (inEditor ? !result.code : currentDigest(path) !== before))
-    .map(({ path }) => path);
-  const appliedChanges = changes.filter(({ path }) => changed.includes(path));
+  const appliedChanges = changes.filter((change) => (change.inEditor ? !result.code : hasChangedOnDisk(change)));
+  const changed = appliedChanges.map(({ path }) => path);
   const diff = diffOf(appliedChanges, scope);
   const fullResult: CallResult = {
     status: 'completed',
@@ -106,7 +107,15 @@ export async function execute(scope: CallScope, request: CallRequest): Promise<C
     ...result,
     changed: changed.length > 0 ? changed : undefined,
   };
-  return afterCall({ request, result: fullResult }, scope);
+  return afterCall({ request, result: fullResult, changes: appliedChanges }, scope);
+}
+
+function hasChangedOnDisk({ path, before }: FileChange): boolean {
+  try {
+    return !fileHolds(path, before);
+  } catch {
+    return true;
+  }
 }
 
 async function describeWrite({ path, before, after, inEditor }: FileChange) {

@@ -2,8 +2,12 @@
 
 import type { Tracker, Writer } from '../../core/changes/tracker.ts';
 import {
+  type Content,
+  canCheckpoint,
   containsSecret,
   contentAt,
+  lstatOf,
+  modeOf,
   prepareContents,
   SYMLINK_MODE,
   sameVersion,
@@ -16,8 +20,10 @@ import { rootOf, type Scope } from '../../core/scope.ts';
 import type { Change } from '../../core/session/events.ts';
 import type { Session } from '../../core/session/session.ts';
 import type { CallScope } from '../../core/tool.ts';
-import { digestInSlices } from '../../platform/fs/content.ts';
+import { digestInSlices, fileHolds } from '../../platform/fs/content.ts';
 import { isInside } from '../../platform/fs/paths.ts';
+import type { FileChange } from '../../platform/fs/safe-write.ts';
+import { Pacer } from '../../platform/pacer.ts';
 import { onlyReads, parseScript } from '../permissions/index.ts';
 import { resumeRewind } from './rewind.ts';
 
@@ -92,25 +98,34 @@ function ancestorWriter(scope: Scope, turn: number): Writer | undefined {
   return writer.ancestor ?? writer;
 }
 
+/** A file's content. If it is still what the tool wrote, those bytes are used, as a large file takes long to read again. */
+function contentAfter(path: string, written: Buffer | undefined): Content | undefined {
+  const stats = written && lstatOf(path);
+  return stats?.isFile() && canCheckpoint(stats) && written && fileHolds(path, written)
+    ? { bytes: written, mode: modeOf(stats) }
+    : contentAt(path);
+}
+
 /**
  * Records a file tool's writes as they are on disk, so that a formatting hook's work counts too. After a crash
- * `changed` is absent, and only files that hold exactly what the tool meant to write count.
+ * `applied` is absent, and only files that hold exactly what the tool meant to write count.
  */
-async function recordWrites({ session, call }: CallScope, changed: string[] | undefined): Promise<void> {
+async function recordWrites({ session, call }: CallScope, applied: FileChange[] | undefined): Promise<void> {
   const { store, state } = session;
   const turn = state.turns.length;
   const changes: Change[] = [];
   const gaps: string[] = [];
   // Every file is read before the first wait, so that what others write later is not taken for the tool's work.
   const found = (call.started?.writes ?? []).flatMap((write) => {
-    if (write.inEditor && changed?.includes(write.path) === false) return [];
+    const written = applied?.find(({ path }) => path === write.path)?.after;
+    if (write.inEditor && applied && !written) return [];
     // An edit of a buffer counts as made to the file, so that it can be undone once the user has saved it.
-    const buffered = write.inEditor && changed;
-    return { ...write, buffered, content: buffered ? undefined : contentAt(write.path) };
+    const buffered = write.inEditor && applied;
+    return { ...write, buffered, content: buffered ? undefined : contentAfter(write.path, written) };
   });
   for (const { path, before, after, mode = 0o644, buffered, content } of found) {
     const now = buffered ? { digest: after, mode } : await versionInSlices(content);
-    if (now?.digest === before || now?.mode === SYMLINK_MODE || (!changed && now?.digest !== after)) continue;
+    if (now?.digest === before || now?.mode === SYMLINK_MODE || (!applied && now?.digest !== after)) continue;
     if (containsSecret(store, content?.bytes) || (before && !store.blobs.has(before)))
       gaps.push(`${path} (it holds a key)`);
     else {
@@ -141,10 +156,13 @@ export const saveBeforeCall: LoopHooks['beforeCall'] = async ({ tool, access }, 
         after: await digestInSlices(after),
       })),
     );
+    scope.signal.throwIfAborted();
+    const pacer = new Pacer();
+    session.store.blobs.put(session.id, session.state.turns.length, blobs);
+    await pacer.pause();
     // A write that fell between a rewind's or merge's check of the file and its rename would be lost.
     while (tracker.changing) await tracker.changing;
     scope.signal.throwIfAborted();
-    session.store.blobs.put(session.id, session.state.turns.length, blobs);
     for (const { path, before, after } of writes) tracker.noteWrite(path, before, after);
     tracker.warmUp()?.catch(daemon.report);
   }
@@ -166,12 +184,11 @@ export const saveBeforeCall: LoopHooks['beforeCall'] = async ({ tool, access }, 
 };
 
 /** Records what a call has changed. A command that runs on in the background is recorded when it ends. */
-export const recordAfterCall: LoopHooks['afterCall'] = async ({ request, result }, scope): Promise<undefined> => {
+export const recordAfterCall: LoopHooks['afterCall'] = async ({ changes }, scope): Promise<undefined> => {
   const { session, call, jobs } = scope;
   if (call.effect === 'read') return;
-  const changed = request && (result.changed ?? []);
   if (call.started?.writes && session.state.changeHistory.recordedCall !== call.itemId)
-    await recordWrites(scope, changed);
+    await recordWrites(scope, changes);
   const tracker = trackerOf(scope);
   const key = writerKey(session, call.itemId);
   const writer = tracker.writers.get(key);

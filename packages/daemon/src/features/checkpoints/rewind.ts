@@ -194,12 +194,13 @@ function tellModel({ seq, turn, conversation, undoes, changes, note }: Rewind, {
       : changeHistory.changes.filter(
           (change) => !undoes && change.turn < conversation && noticeTurnOf(change.undoneBy) >= conversation,
         );
-  const names = [...new Set(toReport.map(({ path }) => readableName(displayPath(path, settings.cwd))))];
+  const paths = [...new Set(toReport.map(({ path }) => path))];
   const requestId = `rewind ${seq}`;
-  if (names.length === 0 || inbox.byRequestId.has(requestId)) return;
+  if (paths.length === 0 || inbox.byRequestId.has(requestId)) return;
   const undone = conversation ? 'earlier changes' : `the changes of turn ${turn} and later`;
   const what = undoes ? 'took back their last rewind' : `undid ${undone}`;
-  const listed = names.slice(0, MAX_LISTED_NAMES).join(', ') + (names.length > MAX_LISTED_NAMES ? ' and more' : '');
+  const names = paths.slice(0, MAX_LISTED_NAMES).map((path) => readableName(displayPath(path, settings.cwd)));
+  const listed = names.join(', ') + (paths.length > names.length ? ' and more' : '');
   const text = note ?? `The user ${what}, in: ${listed}. Read before you edit.`;
   session.append({ type: 'input/queued', delivery: 'inject', source: 'rewind', text, requestId });
 }

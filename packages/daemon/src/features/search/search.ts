@@ -12,6 +12,9 @@ const BATCH_SIZE = 200;
 const MAX_TEXT_BYTES = 256 * KiB;
 const MAX_EVENTS_IN_STEP = 100;
 
+/** Other events are not even parsed, since one that lists the files of a rewind can be megabytes long. */
+const SEARCHABLE_TYPES = new Set(['input/queued', 'step/replied', 'approval/asked', 'call/finished']);
+
 /** Messages, calls and the end of each command's output are indexed. Files are not, as they can be searched on disk. */
 function searchable(event: Logged | undefined): { kind: string; text: string } | undefined {
   switch (event?.type) {
@@ -41,6 +44,7 @@ export async function updateIndex({ log }: SessionStore, shouldContinue = (): bo
     const upTo = Math.min(row.seq, indexed + BATCH_SIZE);
     db.write(() => {
       for (const event of log.page(id, indexed, BATCH_SIZE).filter(({ seq }) => seq <= upTo)) {
+        if (!SEARCHABLE_TYPES.has(event.type)) continue;
         const text = searchable(parseEvent(event))?.text;
         const rowid = BigInt(key * ROWS_PER_SESSION + event.seq);
         if (text) db.sql('INSERT INTO search (rowid, text) VALUES (?, ?)').run(rowid, indexable(text));

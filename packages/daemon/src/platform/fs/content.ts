@@ -1,6 +1,6 @@
 import { createHash, hash } from 'node:crypto';
-import { readFileSync, type Stats, statSync } from 'node:fs';
-import { MiB } from '@tether/protocol';
+import { closeSync, openSync, readFileSync, readSync, type Stats, statSync } from 'node:fs';
+import { KiB, MiB } from '@tether/protocol';
 import { Pacer } from '../pacer.ts';
 import { FileError } from './file-error.ts';
 
@@ -9,6 +9,8 @@ export const BOM = Buffer.from('\ufeff');
 const DIGEST_LENGTH = 22;
 /** Equal parts are skipped in blocks of this size, which is many times faster than byte by byte. */
 const BLOCK_BYTES = 4096;
+const PIECE_BYTES = 256 * KiB;
+const UNREADABLE = 'unreadable';
 
 export function digestOf(bytes: Buffer): string {
   return hash('sha256', bytes, 'base64url').slice(0, DIGEST_LENGTH);
@@ -46,13 +48,41 @@ export function loadFile(path: string): Buffer | undefined {
   throw new FileError('FILE_TOO_LARGE', message);
 }
 
-/** `undefined` for a missing file, and a value that equals no digest for one that cannot be read. */
+/** A file's bytes, piece by piece. Each piece is valid until the next, so a large file takes no fresh memory. */
+function* piecesOf(path: string, size: number): Generator<Buffer> {
+  const piece = Buffer.allocUnsafe(Math.min(size + 1, PIECE_BYTES));
+  const fd = openSync(path, 'r');
+  try {
+    for (let length = readSync(fd, piece); length > 0; length = readSync(fd, piece)) yield piece.subarray(0, length);
+  } finally {
+    closeSync(fd);
+  }
+}
+
+/** Whether a regular file holds exactly these bytes or, given none, whether nothing is there. It throws if it cannot be read. */
+export function fileHolds(path: string, bytes: Buffer | undefined): boolean {
+  const stats = statSync(path, { throwIfNoEntry: false });
+  if (!stats || !bytes) return !stats && !bytes;
+  if (!stats.isFile() || stats.size !== bytes.length) return false;
+  let at = 0;
+  for (const piece of piecesOf(path, stats.size)) {
+    if (!piece.equals(bytes.subarray(at, at + piece.length))) return false;
+    at += piece.length;
+  }
+  return at === bytes.length;
+}
+
+/** `undefined` for a missing file, and a value that equals no digest for one that cannot be read or edited. */
 export function currentDigest(path: string): string | undefined {
   try {
-    const bytes = loadFile(path);
-    return bytes && digestOf(bytes);
+    const stats = statSync(path, { throwIfNoEntry: false });
+    if (!stats) return undefined;
+    if (!stats.isFile() || stats.size > MAX_EDIT_BYTES) return UNREADABLE;
+    const sum = createHash('sha256');
+    for (const piece of piecesOf(path, stats.size)) sum.update(piece);
+    return sum.digest('base64url').slice(0, DIGEST_LENGTH);
   } catch {
-    return 'unreadable';
+    return UNREADABLE;
   }
 }
 

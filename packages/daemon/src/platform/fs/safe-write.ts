@@ -1,7 +1,7 @@
 import fs from 'node:fs';
 import { dirname, join } from 'node:path';
 import { errnoOf } from '@tether/protocol';
-import { digestOf, loadFile } from './content.ts';
+import { digestOf, fileHolds, loadFile } from './content.ts';
 import { syncName, syncWholePath } from './durable.ts';
 import { FileError } from './file-error.ts';
 import { isHalfWritten } from './staging.ts';
@@ -62,8 +62,7 @@ function changedJustNow(path: string): FileError {
 
 /** Throws unless the file still holds what the change was worked out from. */
 export function requireUnchanged({ path, before }: FileChange): void {
-  const current = loadFile(path);
-  if (before && current ? !before.equals(current) : before !== current) throw changedJustNow(path);
+  if (!fileHolds(path, before)) throw changedJustNow(path);
 }
 
 /**
