@@ -14,8 +14,6 @@ const ADVICE = IS_NODE_20
   ? 'Install Tether again with this Node and --allow-scripts=better-sqlite3, which may need Python, make and a C++ compiler, or with Node 22 or later, which needs none.'
   : 'Install Tether again with this Node, and without --omit=optional.';
 
-let Loaded: typeof Sqlite | undefined;
-
 function load(): typeof Sqlite {
   const requirePackage = createRequire(join(import.meta.dirname, 'sqlite.cjs'));
   const failures: string[] = [];
@@ -35,6 +33,6 @@ function load(): typeof Sqlite {
 
 /** Opens a file, `:memory:` or a copy of a database's bytes. If no SQLite can be loaded, the error says what to do. */
 export function openSqlite(source: string | Buffer, options?: Sqlite.Options): Sqlite.Database {
-  Loaded ??= load();
-  return new Loaded(source, options);
+  const Database = load();
+  return new Database(source, options);
 }
