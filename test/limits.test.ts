@@ -84,7 +84,7 @@ test('with a client that never reads and a command that never stops printing, me
   await stalled.request('session/subscribe', { sessionId: session.id, afterSeq: 0, deltas: true });
   await stalled.request('workspace/subscribe');
   stalled.input.pause();
-  await session.turn(bash('yes', { run_in_background: true }));
+  await session.turn(bash('nice -n 19 yes', { run_in_background: true }));
 
   // Each round sends the stalled client 13 MB of events, and leaves the session as it was.
   const round = async () => {

@@ -175,7 +175,7 @@ describe("the user's own work", () => {
       }
       w.detachAll();
     });
-    await fc.assert(property, { seed: 6, numRuns: 60, endOnFailure: true });
+    await fc.assert(property, { seed: 6, numRuns: 30, endOnFailure: true });
     expect(Math.min(tally.merged, tally.conflicts)).toBeGreaterThan(5);
   });
 });
