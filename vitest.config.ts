@@ -11,9 +11,9 @@ const EXTENDED = [
   // They need large inputs, or wait for a clock.
   `large-input limits long-sessions notify quota schedule-clock schedules`,
   // They cover one feature in depth.
-  `claude-hooks claude-set-up commands daily-commands documents features fetch gateway git goal-outcomes ground
-  help landing many-files mcp-features mcp-login models network open-models providers proxy repair report review
-  sandbox-hints teams web-search workflows`,
+  `acp children claude-hooks claude-set-up commands daily-commands documents features fetch gateway git
+  goal-outcomes ground help landing many-files mcp mcp-features mcp-login models network open-models providers
+  proxy repair report review sandbox-hints teams web-search workflows worktrees`,
 ].flatMap((names) => names.split(/\s+/).map((name) => `test/${name}.test.ts`));
 
 /** A file that is named on the command line runs, whichever set it belongs to. */
