@@ -60,7 +60,7 @@ export const NOTHING: Readonly<Amount> = { files: 0, bytes: 0 };
 
 export class TooLargeError extends Error {}
 
-const MAX_FILES = 200_000;
+export const MAX_FILES = 200_000;
 const MAX_BYTES = 2 ** 30;
 /** When at least this many files are added, their objects go into one pack instead of a file each. */
 const MIN_FILES_TO_PACK = 200;
@@ -141,7 +141,8 @@ export class Mirror {
     for (const [index, entry] of [...found.values()].entries()) {
       if (index % 500 === 499) await nextLoopTurn();
       if (!this.isExcluded(entry.name)) this.classify(entry, scan);
-      bytes += entry.stats?.size ?? 0;
+      // What the mirror began with is counted already. After a copy of the repository, every such file looks changed.
+      if (!(entry.old && seeded.files > 0)) bytes += entry.stats?.size ?? 0;
     }
     requireWithinLimits({ files, bytes });
     return scan;

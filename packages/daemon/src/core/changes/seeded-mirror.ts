@@ -6,7 +6,7 @@ import { KiB } from '@tether/protocol';
 import { Pacer } from '../../platform/pacer.ts';
 import { gitFolders } from '../../platform/sandbox/bounds.ts';
 import { gitText, runGit } from './git.ts';
-import { type Amount, Mirror, NOTHING, requireWithinLimits, TooLargeError } from './mirror.ts';
+import { type Amount, MAX_FILES, Mirror, NOTHING, requireWithinLimits, TooLargeError } from './mirror.ts';
 import { canCheckpoint, lstatOf, modeOf } from './versions.ts';
 
 /** This is an index of about a thousand files. Reading fewer takes no longer than the extra calls of git. */
@@ -44,9 +44,11 @@ export class SeededMirror extends Mirror {
   /** Removes from the index each entry whose object may not be the file's exact bytes. */
   private async keepExactEntries(): Promise<Amount> {
     const [lines, converted] = await Promise.all([
-      runGit(this.git('ls-files', '--stage', '-v', '-z')),
-      runGit(this.gitInRepository('ls-files', '-z', '--', '.', CONVERTED)).then((names) => new Set(names)),
+      runGit(this.git('ls-files', '--stage', '-v', '-z'), MAX_FILES),
+      runGit(this.gitInRepository('ls-files', '-z', '--', '.', CONVERTED), MAX_FILES).then((names) => new Set(names)),
     ]);
+    // A sparse checkout may have few of these files on disk, so an ordinary scan decides whether there are too many.
+    if (Math.max(lines.length, converted.size) > MAX_FILES) throw new Error('the index is too long to sift');
     const input = lines.map((line) => `${ORDINARY_ENTRY.exec(line)?.[1] ?? 'none'}\n`).join('');
     const sizes = await gitText({ ...this.git('cat-file', '--batch-check=%(objectsize)', '--buffer'), input });
 
@@ -64,7 +66,8 @@ export class SeededMirror extends Mirror {
         kept.bytes += stats.size;
       } else doubtful.push(name);
     }
-    await this.updateIndex(doubtful, ['--force-remove']);
+    // Git moves all later entries for each one that it removes, so going forwards would take quadratic time.
+    await this.updateIndex(doubtful.reverse(), ['--force-remove']);
     return kept;
   }
 
