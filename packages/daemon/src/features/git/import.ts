@@ -41,7 +41,7 @@ async function keepWholeCommits(refs: RefChange[], transfer: Transfer): Promise<
 async function importHistory(transfer: Transfer): Promise<void> {
   const { changes, git } = transfer;
   if ([...changes].some(([name, entry]) => name === 'HEAD' && !entry)) throw new Refusal('.git was deleted');
-  const changed = changedRefs(transfer);
+  const changed = await changedRefs(transfer);
   const refs = await acceptableRefs(changed, transfer);
   const logs = newLogLines(transfer);
   const stashes = changedStashes(transfer);

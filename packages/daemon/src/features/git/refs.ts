@@ -24,6 +24,8 @@ const TEMPORARY = /(^|\/)refs\/(bisect|rewritten)\//;
 
 export const isObjectId = (value = ''): boolean => OBJECT_ID.test(value);
 const isHead = (name: string): boolean => /^(worktrees\/[^/]+\/)?HEAD$/.test(name);
+/** A text as `textOf` gives it. */
+const asStored = (text: string): string => Buffer.from(text).toString('latin1');
 const valueIn = (entry: Entry | undefined): string | undefined =>
   entry && (entry.kind === 'file' ? entry.bytes.toString().trim() : '');
 
@@ -48,7 +50,7 @@ function readPacked(real: Folder): Packed {
 }
 
 /** The refs whose values differ. Packing refs moves them between files, and changes none. */
-export function changedRefs({ repository, baseline, changes }: Transfer): RefChange[] {
+export async function changedRefs({ repository, baseline, changes }: Transfer): Promise<RefChange[]> {
   const files = [...changes.keys()].filter((name) => kindOf(name, repository) === 'ref');
   if (files.length === 0) return [];
   const before = packedIn(baseline.read('packed-refs'));
@@ -56,12 +58,16 @@ export function changedRefs({ repository, baseline, changes }: Transfer): RefCha
   const packed = after === before ? [] : [...before.keys(), ...after.keys()];
   const names = new Set([...files, ...packed.filter((name) => before.get(name) !== after.get(name))]);
   for (const name of ['packed-refs', STASH]) names.delete(name);
-  return [...names].flatMap((name) => {
+  const changed: RefChange[] = [];
+  const pacer = new Pacer();
+  for (const name of names) {
     const loose = BAD_NAME.test(name) ? undefined : baseline.read(name);
     const from = valueIn(loose) ?? before.get(name);
     const to = valueIn(changes.has(name) ? changes.get(name) : loose) ?? after.get(name);
-    return from === to ? [] : [{ name, from, to }];
-  });
+    if (from !== to) changed.push({ name, from, to });
+    await pacer.pause();
+  }
+  return changed;
 }
 
 /** The changes that git could have made, and that were allowed. The others are noted. */
@@ -88,13 +94,27 @@ export async function acceptableRefs(refs: RefChange[], transfer: Transfer): Pro
   return refs.filter((ref) => isValid(ref) && isAllowed(ref));
 }
 
-export function removePackedRef(name: string, real: Folder): void {
-  if (!packedIn(real.read('packed-refs')).has(name)) return;
-  const ending = ` ${Buffer.from(name).toString('latin1')}`;
+function removePackedLines(isRemoved: (line: string) => boolean, real: Folder): void {
   // The line of an annotated tag is followed by one that begins with a caret.
   const without = (text: string): string =>
-    text.replace(/^(.*)\n(\^.*\n)?/gm, (record, line: string) => (line.endsWith(ending) ? '' : record));
+    text.replace(/^(.*)\n(\^.*\n)?/gm, (record, line: string) => (isRemoved(line) ? '' : record));
   real.update('packed-refs', (current) => fileOf(without(textOf(current))));
+}
+
+export function removePackedRef(name: string, real: Folder): void {
+  if (!packedIn(real.read('packed-refs')).has(name)) return;
+  const ending = ` ${asStored(name)}`;
+  removePackedLines((line) => line.endsWith(ending), real);
+}
+
+/**
+ * Takes deleted refs out of the packed ones in one write. A ref that someone has moved meanwhile is safe: it has a file
+ * of its own, or is packed with another value.
+ */
+function removePackedDeletions(refs: RefChange[], real: Folder, { ids }: Packed): void {
+  const deleted = refs.filter(({ name, from, to }) => to === undefined && ids.get(name) === from);
+  const lines = new Set(deleted.map(({ name, from }) => asStored(`${from} ${name}`)));
+  if (lines.size > 0) removePackedLines((line) => lines.has(line), real);
 }
 
 /** Returns whether the ref has the new value now. It has not if it was moved meanwhile, or another is in its way. */
@@ -106,9 +126,9 @@ function move({ name, from, to }: RefChange, real: Folder, packed: () => Packed)
     real.update(name, (current) => {
       const value = valueIn(current) ?? packed().ids.get(name);
       isMoved = value === from || value === to;
-      if (value !== from) return current;
-      if (to !== undefined) return { kind: 'file', bytes: Buffer.from(`${to}\n`) };
-      removePackedRef(name, real);
+      if (!isMoved) return current;
+      if (to !== undefined) return value === to ? current : { kind: 'file', bytes: Buffer.from(`${to}\n`) };
+      if (packed().ids.has(name)) removePackedRef(name, real);
       real.remove(logNameOf(name));
       return undefined;
     });
@@ -138,6 +158,7 @@ export async function importRefs(refs: RefChange[], transfer: Transfer): Promise
     return TEMPORARY.test(name) ? [] : [...earlier, ...(from && isObjectId(from) ? [{ id: from, why }] : [])];
   });
   await recordForRecovery(left, transfer);
+  removePackedDeletions(movable, real, packed());
 
   // A deleted ref may make room for a new one, as when `a` is renamed to `a/b`.
   const ordered = [...refs.filter(({ to }) => to === undefined), ...refs.filter(({ to }) => to !== undefined)];

@@ -1,6 +1,7 @@
 // Finds the files of a git folder that differ from a baseline, at almost no cost when none does.
 import { chmodSync, closeSync, constants, fstatSync, lstatSync, openSync, readdirSync, type Stats } from 'node:fs';
 import { join } from 'node:path';
+import { Pacer } from '../../platform/pacer.ts';
 import { type Entry, type Folder, isSame, unless } from './folder.ts';
 
 /** For each changed file, what it holds now. A deleted file has no entry. */
@@ -35,10 +36,12 @@ export class Scanner {
   }
 
   /** Every file with its stamp, which is empty if the file has only just changed. A folder's name ends in a slash. */
-  list(folders = ['']): Map<string, string> {
+  async list(folders = ['']): Promise<Map<string, string>> {
     const found = new Map<string, string>();
     const settled = Date.now() - SETTLE_MS;
-    const visit = (name: string): void => {
+    const pacer = new Pacer();
+    const visit = async (name: string): Promise<void> => {
+      await pacer.pause();
       const path = join(this.folder.path, name);
       const stats = statsOf(path);
       const isFolder = stats?.isDirectory();
@@ -46,9 +49,9 @@ export class Scanner {
       if (this.options.isOwn) this.restoreAccess(name, stats);
       found.set(isFolder ? `${name}/` : name, stats.ctimeMs < settled ? stampOf(stats) : '');
       if (!isFolder) return;
-      for (const each of unless(['ENOENT', 'ENOTDIR'], () => readdirSync(path)) ?? []) visit(join(name, each));
+      for (const each of unless(['ENOENT', 'ENOTDIR'], () => readdirSync(path)) ?? []) await visit(join(name, each));
     };
-    for (const name of folders) visit(name);
+    for (const name of folders) await visit(name);
     return found;
   }
 
@@ -60,14 +63,19 @@ export class Scanner {
   }
 
   /** Which of the named files differ from the baseline. `listing` is a result of `list`. */
-  changes(names: Iterable<string>, listing: Map<string, string>, baseline: Folder): Changes {
+  async changes(names: Iterable<string>, listing: Map<string, string>, baseline: Folder): Promise<Changes> {
     const changes: Changes = new Map();
     const compare = (name: string): void => {
       const entry = this.folder.read(name);
       if (!isSame(entry, baseline.read(name))) changes.set(name, entry);
       else this.remember(name, listing);
     };
-    for (const name of names) if (this.matching.get(name) !== (listing.get(name) ?? '')) compare(name);
+    const pacer = new Pacer();
+    for (const name of names) {
+      if (this.matching.get(name) === (listing.get(name) ?? '')) continue;
+      compare(name);
+      await pacer.pause();
+    }
     // Git packs a ref before it deletes the ref's file, so the packed refs must be read after any file is missed.
     if ([...changes].some(([name, entry]) => !entry && name.startsWith('refs/'))) compare('packed-refs');
     return changes;

@@ -113,10 +113,10 @@ export class Shadow {
     const { repository, real, folder: shadow, baseline, madeInSandbox } = this;
     if (!real.has('HEAD')) throw new Error(`${real.path} is no longer a git folder`);
     for (const { path } of [shadow, baseline]) mkdirSync(path, { recursive: true, mode: 0o700 });
-    const listing = this.inShadow.list();
-    const changes = this.changesIn(this.inShadow, listing);
+    const listing = await this.inShadow.list();
+    const changes = await this.changesIn(this.inShadow, listing);
     // Git writes an object before it refers to it. Listing them again now finds all that the changes need.
-    const objects = this.objectsToImport(occasion, changes.size > 0 ? undefined : listing);
+    const objects = await this.objectsToImport(occasion, changes.size > 0 ? undefined : listing);
     let postponed: string[] = [];
     if (changes.size + objects.length > 0) {
       const transfer = {
@@ -145,8 +145,8 @@ export class Shadow {
   }
 
   /** LFS files stay in the shadow while a command runs, so those that are imported already are left out. */
-  private objectsToImport({ isIdle }: Occasion, listing = this.inShadow.list(['objects', 'lfs'])): string[] {
-    return this.filesOfKind('object', listing).filter(
+  private async objectsToImport({ isIdle }: Occasion, listing?: Map<string, string>): Promise<string[]> {
+    return this.filesOfKind('object', listing ?? (await this.inShadow.list(['objects', 'lfs']))).filter(
       (name) => isIdle || !name.startsWith('lfs/') || !this.real.has(name),
     );
   }
@@ -156,7 +156,7 @@ export class Shadow {
     let names = listed;
     for (let listings = 0; listings < MAX_LISTINGS; listings++) {
       if (await importObjects(names, transfer, this.workspace)) return;
-      names = this.objectsToImport(transfer);
+      names = await this.objectsToImport(transfer);
     }
     throw new Error('a command keeps moving its objects');
   }
@@ -165,9 +165,9 @@ export class Shadow {
     return [...listing.keys()].filter((name) => !name.endsWith('/') && kindOf(name, this.repository) === kind);
   }
 
-  private changesIn(scanner: Scanner, listing: Map<string, string>): Changes {
+  private async changesIn(scanner: Scanner, listing: Map<string, string>): Promise<Changes> {
     scanner.watch(listing);
-    this.baselineNames ??= new Set(new Scanner(this.baseline, { enters: () => true }).list().keys());
+    this.baselineNames ??= new Set((await new Scanner(this.baseline, { enters: () => true }).list()).keys());
     const names = [...new Set([...listing.keys(), ...this.baselineNames])].filter(
       (name) => !name.endsWith('/') && !['object', 'scratch'].includes(kindOf(name, this.repository)),
     );
@@ -194,9 +194,9 @@ export class Shadow {
 
   /** Copies the real folder's changes to the shadow. Returns false if a command was in the way of some. */
   private async exportChanges(): Promise<boolean> {
-    const listing = this.inReal.list();
+    const listing = await this.inReal.list();
     let isComplete = true;
-    for (const [index, [name, entry]] of inSafeOrder(this.changesIn(this.inReal, listing)).entries()) {
+    for (const [index, [name, entry]] of inSafeOrder(await this.changesIn(this.inReal, listing)).entries()) {
       if (entry?.kind === 'other') continue;
       if (this.exportFile(name, entry)) this.inReal.remember(name, listing);
       else isComplete = false;
