@@ -1,8 +1,10 @@
 // The layers over the user's toolchain folders, tried with shell commands. toolchains-real.test.ts has real tools.
-import { mkdirSync, renameSync, rmSync, symlinkSync } from 'node:fs';
+import { existsSync, mkdirSync, renameSync, rmSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
+import { setImmediate as nextLoopTurn } from 'node:timers/promises';
 import { placesOf } from '@tether/protocol';
 import { expect, test } from 'vitest';
+import { layersDir } from '../packages/daemon/src/features/toolchains/layer.ts';
 import { asOrdinaryUser } from './support/ordinary-user.ts';
 import { bash, read, together } from './support/scripted-model.ts';
 import { needs, sandboxedWorld } from './support/testing.ts';
@@ -102,6 +104,18 @@ test('without layers, a command that starts during `tether gc` keeps what it wri
   await session.turn(bash('mkdir -p $npm_config_cache && echo kept > $npm_config_cache/new'));
   await cleaning;
   expect((await session.results(bash('cat $npm_config_cache/new; touch x'))).at(-1)).toBe(ok('kept'));
+});
+
+test("`tether gc` spares the cache while a person's command is being set up", async (context) => {
+  const w = await sandboxedWorld(context, { files: inHome({ '.cargo/old': '' }) });
+  const session = await w.session();
+  const running = session.call('sandbox/run', { command: 'until rm go; do sleep 0.1; done' });
+  // The layer's folder is made just before it is mounted.
+  const layers = layersDir(w.places);
+  while (!existsSync(layers) && !(await Promise.race([running, nextLoopTurn()])));
+  expect((await session.client.request('workspace/gc', {})).inUse).toContain(layers);
+  w.write('go', '');
+  await running;
 });
 
 test('settings apply without their tokens, and what is hidden stays hidden through a layer', async (context) => {

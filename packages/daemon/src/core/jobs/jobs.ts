@@ -59,6 +59,7 @@ export class Jobs {
   private readonly supervised = new Map<string, SupervisedJob>();
   /** What features had to say as a job ended, by the job's id. */
   private readonly closingNotes = new Map<string, string[]>();
+  private preparing = 0;
 
   constructor(
     private readonly session: Session,
@@ -68,6 +69,11 @@ export class Jobs {
 
   get running(): JobState[] {
     return [...this.session.state.jobs.values()].filter((job) => !job.end);
+  }
+
+  /** Whether a job's sandbox is being set up. The job is not in the log yet, but it relies on what was set up. */
+  get isPreparing(): boolean {
+    return this.preparing > 0;
   }
 
   get(jobId: string): JobState {
@@ -100,6 +106,16 @@ export class Jobs {
     } catch (error) {
       this.owner.runOrPostpone(() => this.session.append({ type: 'job/ended', jobId, status: 'failed' }));
       throw error;
+    }
+  }
+
+  /** Like `startJob`, for a launch that takes time to prepare. */
+  async prepareAndStartJob(spec: JobSpec, prepare: () => Promise<Launch>): Promise<JobState> {
+    this.preparing++;
+    try {
+      return await this.startJob(spec, await prepare());
+    } finally {
+      this.preparing--;
     }
   }
 

@@ -17,13 +17,7 @@ export async function startUserJob(
   const { command, cwd, sandbox } = access;
   const maxOutputBytes = daemon.config.commands.max_output_mib * MiB;
   const plain = { argv: [BASH, '-c', command], cwd, env: commandEnv(env, daemon.config), maxOutputBytes };
-  const launch = await launchFor({ ...access, call: spec.call }, plain, {
-    daemon,
-    session,
-    jobs,
-    requests,
-    env,
-    signal,
-  });
-  return jobs.startJob({ ...spec, sandbox, byUser: true }, launch);
+  return jobs.prepareAndStartJob({ ...spec, sandbox, byUser: true }, () =>
+    launchFor({ ...access, call: spec.call }, plain, { daemon, session, jobs, requests, env, signal }),
+  );
 }

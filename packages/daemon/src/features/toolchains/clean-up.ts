@@ -47,7 +47,9 @@ async function count(folder: string, freed: Freed): Promise<void> {
 
 function runsCommands({ agents }: Daemon): boolean {
   const isRunning = (call: CallState): boolean => call.started !== undefined && call.effect === 'execute';
-  return agents.some(({ jobs, session }) => jobs.running.length > 0 || session.state.unfinishedCalls.some(isRunning));
+  return agents.some(
+    ({ jobs, session }) => jobs.isPreparing || jobs.running.length > 0 || session.state.unfinishedCalls.some(isRunning),
+  );
 }
 
 export async function emptyCaches(daemon: Daemon, freed: Freed): Promise<void> {
