@@ -38,29 +38,14 @@ export function storeAnswer(session: Session, approvalId: string, given: Answer)
   const offered = remember === 'edits' ? [ALL_EDITS] : (approval?.rules ?? []);
   const rules = decision === 'allow' && remember ? offered : [];
   const answered: Delivery = { session, event: { type: 'approval/answered', approvalId, ...answer } };
-  if (remember === 'workspace') deliverWithWorkspaceGrants(answered, rules);
-  else {
+  if (remember === 'workspace') {
+    const alsoWrite = (): void => {
+      for (const rule of rules) session.store.grants.add(rule);
+    };
+    deliver([answered], { durable: true, alsoWrite });
+  } else {
     const grants = rules.map((rule): Delivery => ({ session, event: { type: 'grant/changed', rule, granted: true } }));
     deliver([...grants, answered], { durable: true });
-  }
-}
-
-/**
- * The set of grants keeps a copy in memory, which a rollback does not undo. So the new rules are taken out of it when the
- * transaction fails, and before it is tried again on a full disk.
- */
-function deliverWithWorkspaceGrants(answered: Delivery, rules: string[]): void {
-  const { grants } = answered.session.store;
-  const added = rules.filter((rule) => !grants.values().includes(rule));
-  const alsoWrite = (): void => {
-    grants.delete(...added);
-    for (const rule of added) grants.add(rule);
-  };
-  try {
-    deliver([answered], { durable: true, alsoWrite });
-  } catch (error) {
-    grants.delete(...added);
-    throw error;
   }
 }
 

@@ -62,6 +62,11 @@ export class Database {
     return this.writeError !== undefined;
   }
 
+  /** Whether what is read now may yet be rolled back. */
+  get inTransaction(): boolean {
+    return this.connection.db.inTransaction;
+  }
+
   /** A statement, which is prepared once and kept for next time. */
   sql<Row = never>(source: string): Query<Row> {
     return new Query(() => this.prepared(source), this.path);
