@@ -107,6 +107,14 @@ test('an edit that breaks a type gets the error from the language server', async
   );
   expect(unopened).toMatch(/reports:\nb\.ts:1:14 error: Type 'null'/);
   expect(listed).toMatch(/^a\.ts:1:14 .*\na\.ts:2:14 .*$/);
+
+  const hanging = {
+    command: [process.execPath, join(ROOT, 'test/support/language-server.mjs'), 'hang'],
+    extensions: ['ts'],
+  };
+  w.configure({ lsp: { typescript: { enabled: false }, hanging } });
+  const [unanswered] = await results(edit('a.ts', 'true', '[1]'));
+  expect(unanswered).toMatch(/editor now reports:.*has not answered yet\. It may find more errors\.\]$/s);
   await nvim.quit();
 });
 

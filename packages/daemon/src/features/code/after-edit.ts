@@ -113,12 +113,12 @@ export class EditReporter {
     if (finding === undefined) {
       const isNews = !check.isLate && !inTrouble.has(key);
       check.isLate = true;
-      return isNews
-        ? [`[${subject} has not answered yet. Your edits are unchecked until you are told that it has.]`]
-        : [];
+      const meaning =
+        told.size > 0 ? 'It may find more errors.' : 'Your edits are unchecked until you are told that it has.';
+      return isNews ? [`[${subject} has not answered yet. ${meaning}]`] : [];
     }
     checks.delete(key);
-    if ('failure' in finding) return this.trouble(key, finding.failure, scope);
+    if ('failure' in finding) return this.trouble(key, finding.failure, scope, told.size > 0);
     const wasInDoubt = inTrouble.delete(key) || check.isLate;
     const all = distinct(visibleProblems(finding.errors, scope));
     const errors = all.filter(({ path, line }) => !told.has(`${path} ${line}`));
@@ -131,11 +131,12 @@ export class EditReporter {
       : [];
   }
 
-  private trouble(key: string, text: string, { session }: Scope): string[] {
+  private trouble(key: string, text: string, { session }: Scope, hasEditorReported = false): string[] {
     const { inTrouble } = stateOf(session);
     if (inTrouble.has(key)) return [];
     inTrouble.add(key);
     session.notice('warning', text);
-    return [`[${text} Your edits are unchecked until you are told otherwise, so run the compiler.]`];
+    const meaning = hasEditorReported ? 'Only the editor checks your edits' : 'Your edits are unchecked';
+    return [`[${text} ${meaning} until you are told otherwise, so run the compiler.]`];
   }
 }
