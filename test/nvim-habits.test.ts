@@ -244,4 +244,11 @@ test('a first prompt with a range starts one session, and a patch of two files c
   const diff = '--- a/a\n+++ b/a\n@@ -1,1 +1,1 @@\n-one\n+two\n--- /dev/null\n+++ b/b\n@@ -0,0 +1,1 @@\n+new\n';
   const item = { kind: 'tool', status: 'completed', title: 'Patch', diff };
   expect(await nvim.lua('require("tether.render").item(...)[1]', item)).toBe('● Patch  · +2 -1');
+
+  const shown = `local shown = require("tether.proposal").make({ state = { cwd = vim.fn.getcwd() } }, { diff = ... })
+    return vim.tbl_map(function(buf) return vim.api.nvim_buf_get_lines(buf, 0, 1, false)[1] end, shown.bufs)`;
+  const edit = '--- a/a.txt\n+++ b/a.txt\n@@ -1,1 +1,1 @@\n-one\n+two\n\\ No newline at end of file\n';
+  expect(await nvim.lua(shown, edit)).toEqual(['one', 'two']);
+  // Two versions side by side cannot show a change of mode.
+  expect(await nvim.lua(shown, `run: mode 644 → 755\n${edit}`)).toEqual(['run: mode 644 → 755']);
 });

@@ -8,9 +8,10 @@ local M = {}
 
 --- Line counts decide where a hunk ends, since a changed line may look like a header.
 ---@param diff string
----@return { name: string, hunks: tether.Hunk[] }[]
+---@return { name: string, hunks: tether.Hunk[] }[] files
+---@return boolean has_remarks Whether the diff says more than its hunks do, such as that a mode changes.
 function M.parse(diff)
-  local files, hunk, left = {}, nil, 0
+  local files, hunk, left, has_remarks = {}, nil, 0, false
   for _, line in ipairs(lines.split(diff)) do
     local mark, text = line:sub(1, 1), line:sub(2):gsub('^\239\187\191', '')
     local old, old_count, new, new_count = line:match('^@@ %-(%d+),(%d+) %+(%d+),(%d+) @@')
@@ -27,9 +28,11 @@ function M.parse(diff)
       table.insert(files, { name = line:sub(7), hunks = {} })
     elseif vim.startswith(line, '+++ b/') then
       files[#files].name = line:sub(7)
+    elseif line ~= '' and line ~= '+++ /dev/null' and mark ~= '\\' then
+      has_remarks = true
     end
   end
-  return files
+  return files, has_remarks
 end
 
 --- Where a side of a hunk stands in a text, nearest to where it is said to be.

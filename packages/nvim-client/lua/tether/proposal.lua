@@ -23,13 +23,13 @@ local function ending_of(path, diff)
   return stored[#stored] == '' and '\n' or ''
 end
 
---- The file before and after, or nothing if the diff is not of one text file that can be seen from here.
+--- The file before and after, or nothing if the diff is of more than the text of one file that can be seen from here.
 ---@param session tether.Session
 ---@param item tether.Item
 ---@return tether.Proposal?
 local function sides(session, item)
-  local files = patch.parse(item.diff)
-  if #files ~= 1 or #files[1].hunks == 0 then
+  local files, has_remarks = patch.parse(item.diff)
+  if #files ~= 1 or #files[1].hunks == 0 or has_remarks then
     return nil
   end
   local name = files[1].name
