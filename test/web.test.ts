@@ -412,3 +412,23 @@ test('words outlast a changed hunk and a full storage, and a command that two ta
   await sees('Turn 1 completed');
   expect(w.model.last.prompt).toContain('A long task.');
 });
+
+test('an edited plan goes to the input box if another client answers first, and only then', async (context) => {
+  const w = await world();
+  const session = await w.session({ mode: 'plan' });
+  const { page, box, press, sees, pairInto, send } = await open(context, w);
+  await pairInto(session);
+  w.model.play(call('exit_plan_mode', { plan: 'First.' }), call('exit_plan_mode', { plan: 'Second.' }), 'Done.');
+  await send('Plan it.');
+  const editPlan = async (text) => {
+    await press('Edit');
+    await page.getByRole('textbox', { name: 'The plan' }).fill(text);
+  };
+  await editPlan('Sent from here.');
+  await press('Keep planning');
+  await sees('Second.');
+  await editPlan('Never sent.');
+  await session.answer('allow');
+  await sees('They are in the input box');
+  expect(await box.inputValue()).toBe('Here is my version of the plan:\nNever sent.');
+});

@@ -3,7 +3,7 @@
 import { type ItemOf, type SessionFeed, TetherError } from '@tether/protocol/common';
 import type { VNode } from 'preact';
 import { useEffect, useState } from 'preact/hooks';
-import { useAction, useLoaded, useStored } from '../hooks.ts';
+import { readStored, useAction, useLoaded, useStored } from '../hooks.ts';
 import { Code, Diff, spellOut } from '../text/code.tsx';
 import { Markdown } from '../text/markdown.tsx';
 import { Problem } from '../ui/page.tsx';
@@ -14,6 +14,15 @@ type Approval = ItemOf<'approval'>;
 /** A tap that was meant for what stood here a moment ago must not answer. */
 const QUIET_MS = 600;
 const HEADINGS = { tool: 'Approve', plan: 'Review the plan', question: 'Question' };
+
+const asOwnVersion = (plan: string): string => `Here is my version of the plan:\n${plan}`;
+
+/** Takes the user's version of a plan out of the browser's storage, as a message. An answer that used it has removed it. */
+export function takeUnusedPlan({ id, text: original }: Approval): string | undefined {
+  const text = readStored<string | null>(`plan ${id}`, null);
+  localStorage.removeItem(`plan ${id}`);
+  return text && text !== original ? asOwnVersion(text) : undefined;
+}
 
 function Feedback({ value, onChange, label }: { value: string; onChange(text: string): void; label: string }): VNode {
   return (
@@ -75,7 +84,7 @@ function Plan({ item: { id, text: original = '', editable }, isDisabled, decide 
   const [feedback, setFeedback] = useStored(`feedback ${id}`, '');
   const [text, setText] = useStored<string | null>(`plan ${id}`, null);
   const edited = text === null || text === original ? undefined : { original, text };
-  const ownVersion = edited && `Here is my version of the plan:\n${text}`;
+  const ownVersion = edited && asOwnVersion(edited.text);
   const sendBack = (): void =>
     decide({ decision: 'deny', feedback: [feedback, ownVersion].filter(Boolean).join('\n') || undefined });
   return (
@@ -113,7 +122,14 @@ function Plan({ item: { id, text: original = '', editable }, isDisabled, decide 
   );
 }
 
-export function ApprovalForm({ item, feed }: { item: Approval; feed: SessionFeed }): VNode {
+interface Props {
+  item: Approval;
+  feed: SessionFeed;
+  /** Says whether an answer is on its way. The form may be gone before the daemon has replied. */
+  onAnswering(isAnswering: boolean): void;
+}
+
+export function ApprovalForm({ item, feed, onAnswering }: Props): VNode {
   const { id, from, type, truncated } = item;
   const action = useAction();
   const [isNew, setNew] = useState(true);
@@ -128,11 +144,17 @@ export function ApprovalForm({ item, feed }: { item: Approval; feed: SessionFeed
 
   const decide = (decision: Decision): void =>
     action.run(async () => {
-      await feed.request('session/approve', { approvalId: id, ...decision }).catch((error) => {
+      onAnswering(true);
+      try {
+        await feed.request('session/approve', { approvalId: id, ...decision });
+        localStorage.removeItem(`plan ${id}`);
+      } catch (error) {
         // An answer is sent again after a lost connection, and another client may have been quicker.
         if (TetherError.codeOf(error) !== 'APPROVAL_ALREADY_ANSWERED') throw error;
-      });
-      for (const kind of ['feedback', 'plan', 'answers']) localStorage.removeItem(`${kind} ${id}`);
+      } finally {
+        onAnswering(false);
+      }
+      for (const kind of ['feedback', 'answers']) localStorage.removeItem(`${kind} ${id}`);
     });
   const Form = { tool: ToolCall, plan: Plan, question: Questions }[type];
   const heading = `${HEADINGS[type]}${from ? ', for a subagent' : ''}`;

@@ -9,7 +9,7 @@ import { refreshWorkspaces } from '../link/use-workspaces.ts';
 import { Link, navigate, sessionPath } from '../router.tsx';
 import { Icon } from '../ui/icon.tsx';
 import { LinkBanner, Loading, Page, Problem } from '../ui/page.tsx';
-import { ApprovalForm } from './approval.tsx';
+import { ApprovalForm, takeUnusedPlan } from './approval.tsx';
 import { CommandResult, type Shown } from './command-result.tsx';
 import { Composer, type Draft } from './composer.tsx';
 import { Details, figuresOf } from './details.tsx';
@@ -19,6 +19,7 @@ import { useFeed } from './use-feed.ts';
 
 const NO_DRAFT: Draft = { text: '', images: [] };
 const NOT_STORED = "This browser's storage is full. Keep the page open until this message has been sent.";
+const PLAN_NOT_USED = 'The plan was settled without your changes. They are in the input box.';
 /** A longer answer to a command gets a sheet of its own. */
 const MAX_INLINE_ANSWER = 90;
 
@@ -96,10 +97,17 @@ function OpenSession({ feed, link, workspace }: { feed: SessionFeed; link: Daemo
   };
   const run = (line: string): void => send({ text: line, images: [] }, 'prompt');
   const close = (): void => setSheet(undefined);
-  const approval = view
-    .ordered()
-    .filter((item) => item.kind === 'approval')
-    .find(({ status }) => status === 'pending');
+  const approvals = view.ordered().filter((item) => item.kind === 'approval');
+  const approval = approvals.find(({ status }) => status === 'pending');
+  const settledPlans = approvals.filter(({ type, status }) => type === 'plan' && status !== 'pending');
+  const [isAnswering, setAnswering] = useState(false);
+  useEffect(() => {
+    if (isAnswering) return;
+    for (const text of settledPlans.flatMap((plan) => takeUnusedPlan(plan) ?? [])) {
+      putBack({ text, images: [] });
+      setMessage({ problem: PLAN_NOT_USED });
+    }
+  }, [settledPlans.length, settledPlans.at(-1)?.id, isAnswering]);
 
   const actions = (
     <>
@@ -129,7 +137,7 @@ function OpenSession({ feed, link, workspace }: { feed: SessionFeed; link: Daemo
             <small>Sending…</small>
           </div>
         ))}
-        {approval && <ApprovalForm key={approval.id} item={approval} feed={feed} />}
+        {approval && <ApprovalForm key={approval.id} item={approval} feed={feed} onAnswering={setAnswering} />}
       </Transcript>
       <div class="column foot">
         <Problem text={message.problem ?? (isDraftStored && outbox.isStored ? undefined : NOT_STORED)} />
