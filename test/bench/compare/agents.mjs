@@ -35,7 +35,14 @@ const snakeCaseTools = {
 };
 
 function tetherAt(binary) {
-  const command = (run) => [binary, 'run', '--auto-approve', 'all', '--sandbox', run.sandbox ? 'workspace-write' : 'off'];
+  const command = (run) => [
+    binary,
+    'run',
+    '--auto-approve',
+    'all',
+    '--sandbox',
+    run.sandbox ? 'workspace-write' : 'off',
+  ];
   return {
     version: () => execFileSync(binary, ['--version'], { encoding: 'utf8' }).trim(),
     sandboxed: true,
