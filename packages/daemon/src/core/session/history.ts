@@ -1,6 +1,5 @@
 // Reads a session's stored events back, and finds where its log is damaged.
 
-import { runAtOnce } from '../../platform/pacer.ts';
 import { type StoreFormat, unknownEventType } from '../../platform/store/compatibility.ts';
 import type { EventLog, StoredEvent } from '../../platform/store/event-log.ts';
 import { MIGRATIONS } from '../../platform/store/migrations.ts';
@@ -57,10 +56,6 @@ interface History {
 }
 
 const EVENTS_PER_STEP = 100;
-
-export function readHistory(store: SessionStore, sessionId: string, lastSeq: number): History {
-  return runAtOnce(readHistoryInSteps(store, sessionId, lastSeq));
-}
 
 /** It yields only while no query is open, so the store may be written between the steps. */
 export function* readHistoryInSteps(

@@ -7,7 +7,7 @@ import type { SessionStore } from '../../core/session/session.ts';
 import { SessionState } from '../../core/session/state.ts';
 import type { Selection } from '../../platform/model/messages.ts';
 import { type Request, RequestBuilder } from '../../platform/model/request.ts';
-import { Pacer } from '../../platform/pacer.ts';
+import { Pacer, runInSlices } from '../../platform/pacer.ts';
 
 type Entry = CacheLedger['requests'][number];
 
@@ -20,14 +20,11 @@ async function* replay(
   store: SessionStore,
   sessionId: string,
 ): AsyncGenerator<[Logged, SessionState, (() => Request)?]> {
+  const { events } = await runInSlices(readHistoryInSteps(store, sessionId, store.index.head(sessionId).seq));
   const pacer = new Pacer();
-  const reading = readHistoryInSteps(store, sessionId, store.index.head(sessionId).seq);
-  let read = reading.next();
-  for (; !read.done; read = reading.next()) await pacer.pause();
-
   const state = new SessionState(store.slices);
   const builder = new RequestBuilder();
-  for (const event of read.value.events) {
+  for (const event of events) {
     const sent = event.type === 'step/started' || event.type === 'summary/started';
     yield [event, state, sent ? () => builder.build(state.surface, 'count' in event ? event : undefined) : undefined];
     state.apply(event);
