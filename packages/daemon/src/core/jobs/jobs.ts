@@ -4,29 +4,21 @@ import { KiB, type Places, TetherError } from '@tether/protocol';
 import { displayPath, isInside } from '../../platform/fs/paths.ts';
 import { savedOutputDir, spoolOf, terminalOutputDir, worktreesDir } from '../../platform/fs/state-folders.ts';
 import { Command, type CommandFiles, type Launch } from '../../platform/process/command.ts';
-import {
-  type Excerpt,
-  outsideKeys,
-  readExcerpt,
-  readText,
-  sizeOf,
-  type Withholding,
-} from '../../platform/process/output.ts';
+import { type Excerpt, outsideKeys, readExcerpt, sizeOf, type Withholding } from '../../platform/process/output.ts';
 import { type InputWait, Terminal } from '../../platform/terminal/terminal.ts';
 import { tail } from '../../platform/text.ts';
 import type { CommandOutput, EndingJob } from '../feature.ts';
 import type { JobEnd } from '../session/events.ts';
-import { jobTitle } from '../session/projection.ts';
 import type { Session } from '../session/session.ts';
 import type { JobState } from '../session/state.ts';
+import { describeEnd, describeJob, leftoverNote } from './descriptions.ts';
+import { streamOutput } from './live-output.ts';
 import { changedLines } from './terminal-output.ts';
 
 export const MAX_LIVE_JOBS = 16;
 export const KILL_GRACE_MS = 3000;
 const NOTICE_OUTPUT_BYTES = 2 * KiB;
 const USER_OUTPUT_BYTES = 16 * KiB;
-const LIVE_BYTES = 64 * KiB;
-const LIVE_POLL_MS = 100;
 const NAMED_FILES = 20;
 
 interface JobOwner {
@@ -241,26 +233,6 @@ export class Jobs {
     for (const suffix of ['.out', '.exit', '.in', '.typed']) unlink(this.filesOf(callId).spool + suffix, () => {});
   }
 
-  /** Streams the end of a command's output to clients that watch the session. Returns a function that stops this. */
-  stream(command: Command, itemId: string): () => void {
-    const { live, store, id } = this.session;
-    let offset = 0;
-    let shown = 0;
-    const timer = setInterval(() => {
-      const size = store.watchers.watches(id) ? sizeOf(command.output) : offset;
-      if (size <= offset) return;
-      if (shown + size - offset > LIVE_BYTES) {
-        live.restart(itemId);
-        offset = Math.max(0, size - LIVE_BYTES / 4);
-      }
-      const { text, end } = readText(command.output, offset, LIVE_BYTES, this.withholding(true));
-      if (end === offset) return;
-      offset = end;
-      shown = live.append(itemId, 'text', text);
-    }, LIVE_POLL_MS);
-    return () => clearInterval(timer);
-  }
-
   private get nextJobId(): string {
     return `job-${this.session.state.jobs.size + 1}`;
   }
@@ -274,7 +246,7 @@ export class Jobs {
     this.supervised.set(job.jobId, entry);
     if (job.tty && job.leftoverFrom === undefined)
       entry.terminal = new Terminal(command, isAdopted ? sizeOf(command.output) : 0, this.owner.daemon.report);
-    const stopStreaming = job.tty ? undefined : this.stream(command, job.jobId);
+    const stopStreaming = job.tty ? undefined : streamOutput(this.session, command, job.jobId);
     const expire = (): void => {
       entry.killedBy ??= 'deadline';
       void command.kill(KILL_GRACE_MS);
@@ -361,20 +333,4 @@ export class Jobs {
 
 function noticeKey(jobId: string): string {
   return `notice of ${jobId}`;
-}
-
-export function leftoverNote({ jobId }: JobState): string {
-  return `[It left processes running, as ${jobId}. job_output reads them and job_kill stops them.]`;
-}
-
-export function describeJob(job: JobState, end: JobEnd | undefined): string {
-  return `${job.jobId} (${jobTitle(job)}) ${describeEnd(end)}.`;
-}
-
-function describeEnd(end: JobEnd | undefined): string {
-  if (!end) return 'is running';
-  if (end.status === 'killed') return 'was killed';
-  if (end.status === 'failed')
-    return 'failed: its processes are gone and left no exit code, as after a reboot or a kill from outside';
-  return end.exitCode === undefined ? 'completed' : `completed with exit code ${end.exitCode}`;
 }

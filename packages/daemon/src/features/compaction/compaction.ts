@@ -1,6 +1,6 @@
 import { messageOf, TetherError } from '@tether/protocol';
 import type { LoopHooks } from '../../core/feature.ts';
-import { describeJob } from '../../core/jobs/jobs.ts';
+import { describeJob } from '../../core/jobs/descriptions.ts';
 import { fallbackInUse } from '../../core/loop/fallback.ts';
 import { endpointOf, selectModel } from '../../core/loop/model-selection.ts';
 import type { Scope } from '../../core/scope.ts';

@@ -1,7 +1,9 @@
 import { statSync } from 'node:fs';
 import { MiB } from '@tether/protocol';
 import * as z from 'zod';
-import { KILL_GRACE_MS, leftoverNote, MAX_LIVE_JOBS } from '../../core/jobs/jobs.ts';
+import { leftoverNote } from '../../core/jobs/descriptions.ts';
+import { KILL_GRACE_MS, MAX_LIVE_JOBS } from '../../core/jobs/jobs.ts';
+import { streamOutput } from '../../core/jobs/live-output.ts';
 import { NOT_STARTED, OUTCOME_UNKNOWN } from '../../core/loop/recover-call.ts';
 import type { JobState } from '../../core/session/state.ts';
 import { type CallScope, type CommandAccess, ToolError, type ToolResult, tool } from '../../core/tool.ts';
@@ -123,7 +125,7 @@ async function awaitCommand(
   if (args.tty) return firstScreen(jobs.background(command, { ...spec, tty: true }), args, scope);
   if (args.run_in_background) return backgroundResult(jobs.background(command, spec), args, scope);
 
-  const stopStreaming = jobs.stream(command, call.itemId);
+  const stopStreaming = streamOutput(scope.session, command, call.itemId);
   const waitUntil = deadline ?? since + daemon.config.commands.background_after_seconds * 1000;
   const event = await firstEvent(command, waitUntil, signal);
   stopStreaming();

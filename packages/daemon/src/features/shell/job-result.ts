@@ -1,5 +1,5 @@
 // The result of a tool call that looks at a job.
-import { leftoverNote } from '../../core/jobs/jobs.ts';
+import { leftoverNote } from '../../core/jobs/descriptions.ts';
 import type { JobState } from '../../core/session/state.ts';
 import type { CallScope, ToolResult } from '../../core/tool.ts';
 
